@@ -1,0 +1,5 @@
+"""`python -m atrio`."""
+
+from atrio.cli import main
+
+main(prog_name="atrio")

@@ -1,0 +1,1 @@
+"""Curves and planes, in pixels and in millimetres."""

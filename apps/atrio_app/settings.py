@@ -1,0 +1,163 @@
+"""The one configuration: `atrio.toml` in the state folder, overridden by `ATRIO_...` variables."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from atrio.errors import AtrioError
+from atrio.results import Method
+from atrio_app.wording import explain
+from fhir_export import FhirSettings
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def _in_state(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("state", ""), path.expanduser())
+
+
+def _present(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist")
+    return path
+
+
+Place = Annotated[Path, AfterValidator(_in_state)]
+Existing = Annotated[Place, AfterValidator(_present)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+AeTitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -\[\]-~]{1,16}$")]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ServerSettings(_Table):
+    host: str = "127.0.0.1"
+    port: Port = 8000
+    tls_certificate: Existing | None = None
+    tls_key: Existing | None = None
+    behind_proxy: bool = False
+    proxy_addresses: tuple[str, ...] = ("127.0.0.1",)
+    public_url: HttpUrl | None = None
+    login_hours: Annotated[float, Field(gt=0, le=24 * 30)] = 12
+    ohif_folder: Place | None = None
+
+    @model_validator(mode="after")
+    def _never_in_the_clear(self) -> Self:
+        if bool(self.tls_certificate) != bool(self.tls_key):
+            raise ValueError("set both tls_certificate and tls_key")
+        if self.host not in LOOPBACK and not (self.tls_key or self.behind_proxy):
+            raise ValueError(
+                f"listening on {self.host} needs tls_certificate and tls_key, "
+                "or behind_proxy = true if a reverse proxy ends TLS"
+            )
+        return self
+
+    @property
+    def local_url(self) -> str:
+        """Where programs on this machine reach the server."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        scheme = "https" if self.tls_key else "http"
+        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
+    def url(self) -> str:
+        """Where users reach the server."""
+        return str(self.public_url or self.local_url).rstrip("/")
+
+
+class DicomwebSettings(_Table):
+    url: HttpUrl = HttpUrl("http://127.0.0.1:8042/dicom-web")
+    username: str | None = None
+    password: SecretStr | None = None
+    token: SecretStr | None = None
+    ca_file: Existing | None = None
+    timeout_s: PositiveFloat = 60
+
+    @model_validator(mode="after")
+    def _one_whole_login(self) -> Self:
+        if self.url.username:
+            raise ValueError("put the login in username and password, not in url")
+        if bool(self.username) != bool(self.password) or (self.username and self.token):
+            raise ValueError("set both username and password, or token alone")
+        return self
+
+    @property
+    def root(self) -> str:
+        return str(self.url).rstrip("/")
+
+
+class AnalysisSettings(_Table):
+    models_folder: Existing | None = None
+    threads: PositiveInt | None = None
+    timeout_s: PositiveFloat = 300
+    cache_mb: PositiveInt = 128
+    reference_table: Existing | None = None
+
+
+class DeliverySettings(_Table):
+    first_retry_s: PositiveFloat = 2
+    longest_retry_s: PositiveFloat = 300
+
+    def wait_s(self, failures: int) -> float:
+        return min(self.longest_retry_s, self.first_retry_s * 2.0 ** min(failures - 1, 30))
+
+
+class PacsSettings(_Table):
+    host: str
+    called_ae: AeTitle
+    port: Port = 104
+    calling_ae: AeTitle = "ATRIO"
+    timeout_s: PositiveFloat = 30
+
+
+class Settings(_Table):
+    state: Path
+    server: ServerSettings = ServerSettings()
+    dicomweb: DicomwebSettings = DicomwebSettings()
+    analysis: AnalysisSettings = AnalysisSettings()
+    method: Method = Method()
+    delivery: DeliverySettings = DeliverySettings()
+    pacs: PacsSettings | None = None
+    fhir: FhirSettings = Field(default_factory=FhirSettings)
+
+    @property
+    def fhir_folder(self) -> Path:
+        return self.state / "fhir"
+
+
+class _Environment(Settings, BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ATRIO_", env_nested_delimiter="__")
+
+
+def load_settings(state: Path) -> Settings:
+    state = state.expanduser().resolve()
+    file = state / "atrio.toml"
+    try:
+        values: dict[str, Any] = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        for table, keys in EnvSettingsSource(_Environment)().items():
+            values[table] = {**values.get(table, {}), **keys} if isinstance(keys, dict) else keys
+        return Settings.model_validate(values | {"state": state}, context={"state": state})
+    except UnicodeDecodeError as error:
+        raise AtrioError(f"{file} is not UTF-8 text; save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, SettingsError) as error:
+        raise AtrioError(f"{file}, or an ATRIO_ variable, cannot be read: {error}") from error
+    except ValidationError as error:
+        raise AtrioError(f"In {file} or an ATRIO_ variable: {explain(error.errors())}") from error

@@ -1,0 +1,49 @@
+"""Masks made from outlines, and how well two outlines agree."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from atrio.arrays import Floats
+from atrio.geometry.outline import Outline, spread_evenly
+from atrio.geometry.plane import Spacing
+from atrio.geometry.polygon import distances_to
+
+_DICE_GRID = 384
+_BOUNDARY_POINTS = 256
+
+
+def outline_mask(outline: Outline, rows: int, columns: int) -> NDArray[np.bool_]:
+    """(rows, columns): the pixels whose centres lie inside the outline."""
+    return polygon_mask(outline.curve, rows, columns)
+
+
+def polygon_mask(polygon: Floats, rows: int, columns: int) -> NDArray[np.bool_]:
+    """The same for any closed (n, 2) polygon of (column, row) points."""
+    start, end = polygon, np.roll(polygon, -1, axis=0)
+    lines = np.arange(rows)[:, None]
+    row, edge = np.nonzero((start[:, 1] > lines) != (end[:, 1] > lines))
+    (x0, y0), (x1, y1) = start[edge].T, end[edge].T
+    column = np.ceil(x0 + (row - y0) / (y1 - y0) * (x1 - x0)).clip(0, columns).astype(int)
+    flips = np.zeros((rows, columns + 1), dtype=bool)
+    np.logical_xor.at(flips, (row, column), True)
+    return np.logical_xor.accumulate(flips, axis=1)[:, :-1]
+
+
+def dice(first: Outline, second: Outline) -> float:
+    """Overlap from 0 to 1, on a grid fitted to the outlines: the image's pixels play no part."""
+    both = np.vstack([first.curve, second.curve])
+    corner, step = both.min(axis=0), np.ptp(both, axis=0).max() / _DICE_GRID
+    a, b = (
+        polygon_mask((outline.curve - corner) / step - 0.5, _DICE_GRID, _DICE_GRID)
+        for outline in (first, second)
+    )
+    return 2 * np.count_nonzero(a & b) / max(1, np.count_nonzero(a) + np.count_nonzero(b))
+
+
+def hausdorff(first: Outline, second: Outline, spacing: Spacing = (1.0, 1.0)) -> float:
+    """The farthest that either boundary strays from the other, in the units of `spacing`."""
+    a, b = first.curve * spacing, second.curve * spacing
+    return max(
+        float(distances_to(to, spread_evenly(np.vstack([of, of[:1]]), _BOUNDARY_POINTS)).max())
+        for of, to in ((a, b), (b, a))
+    )

@@ -1,0 +1,53 @@
+"""Which frames of two cines show the same moment of the heartbeat."""
+
+import numpy as np
+
+from atrio.arrays import Floats
+from atrio.results import Tracing
+from atrio.study import Cine
+
+# A change of heart rate moves end-systole by less than this share of the cycle.
+_MAX_RATE_SHIFT = 0.2
+
+
+def paired_frame(source: Cine, index: int, target: Cine) -> int:
+    """The frame of `target` nearest in trigger time; nearest in phase if times are absent."""
+    source_ms, target_ms = _trigger_times_ms(source), _trigger_times_ms(target)
+    if source_ms is None or target_ms is None:
+        return int(phase_gap(phases(target), phases(source)[index]).argmin())
+    return int(np.abs(target_ms - source_ms[index]).argmin())
+
+
+def paired_cycle(source: Tracing, target: Tracing) -> list[int]:
+    """For each frame of `source`, one of `target`: end-systoles together, the rest by phase."""
+    source_phases, target_phases = phases(source.cine), phases(target.cine)
+    source_es, target_es = source_phases[source.es_frame], target_phases[target.es_frame]
+    shift = target_es - source_es
+    if abs(shift) < min(_MAX_RATE_SHIFT, source_es, target_es):
+        # Both start at one trigger, so systole and diastole each stretch by their own amount.
+        wanted = np.interp(source_phases, [0, source_es, 1], [0, target_es, 1])
+    else:
+        wanted = source_phases + shift
+    pairs: list[int] = phase_gap(target_phases, wanted[:, None]).argmin(axis=1).tolist()
+    pairs[source.es_frame] = target.es_frame
+    return pairs
+
+
+def phases(cine: Cine) -> Floats:
+    """Each frame's place in the heartbeat, from 0 up to but not including 1."""
+    times = _trigger_times_ms(cine)
+    if times is None:
+        return np.arange(len(cine.frames)) / len(cine.frames)
+    elapsed: Floats = times - times[0]
+    return elapsed / float(elapsed[-1] * len(times) / (len(times) - 1))
+
+
+def phase_gap(first: Floats, second: Floats | float) -> Floats:
+    """The distance between phases the short way round the cycle, from 0 to 0.5."""
+    return np.abs((first - second + 0.5) % 1 - 0.5)
+
+
+def _trigger_times_ms(cine: Cine) -> Floats | None:
+    """None unless every frame has one and they advance; some scanners write zeros."""
+    times = np.array([frame.trigger_time_ms for frame in cine.frames], dtype=float)
+    return times if times[-1] > times[0] and (np.diff(times) >= 0).all() else None

@@ -1,0 +1,1 @@
+"""Scoring Atrio against labelled or signed cases."""

@@ -1,0 +1,195 @@
+"""Sort a heap of DICOM images into cines: by series, kind, plane and acquisition."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+
+from atrio.reading import limits, timing
+from atrio.reading.clips import Clip, Contents, LeftOut, Origin, cine_key, size_fault
+from atrio.reading.groups import group_by
+from atrio.reading.images import Image
+from atrio.reading.pixels import DicomFrames
+from atrio.reading.screening import other_purpose
+from atrio.reading.tags import count, number, text
+from atrio.study import Caution, Cine, Frame
+
+_JITTER_MM = 1.0
+_JITTER_DIRECTION = 0.01
+_KIND = (
+    *("Rows", "Columns", "ImageType", "FrameType", "ComplexImageComponent", "EchoNumbers"),
+    *("PhotometricInterpretation", "PatientID"),
+)
+_GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceLocation")
+
+
+def sort_into_cines(images: Sequence[Image], damaged_folders: Collection[str] = ()) -> Contents:
+    """`damaged_folders` has the folder of each file that is too damaged to show its series."""
+    all_series = _series(images)
+    found = [
+        item
+        for series in all_series
+        for kind in group_by(series, _kind)
+        for item in _cines_of_kind(kind, damaged_folders)
+    ]
+    clips = [item for item in found if isinstance(item, Clip)]
+    clips.sort(key=lambda clip: (clip.cine.series_number or 0, _depth_mm(clip.cine), clip.cine.key))
+    return Contents(
+        clips,
+        [item for item in found if isinstance(item, LeftOut)],
+        [part[0].tags for s in all_series for part in group_by(s, lambda i: i.tags.get("PatientID"))],
+        len(damaged_folders),
+    )
+
+
+def _depth_mm(cine: Cine) -> float:
+    return float(cine.plane.normal @ cine.plane.origin_mm) if cine.plane else 0.0
+
+
+def _series(images: Sequence[Image]) -> list[list[Image]]:
+    """Where an anonymiser has given each file a series of its own, the folder stands for it."""
+    series, strays = [], []
+    ordered = sorted(images, key=lambda image: (image.key, not image.whole))
+    for members in group_by(ordered, lambda image: image.series_uid):
+        if members[0].series_uid and members[0].key != members[-1].key:
+            series.append(members)
+        else:
+            strays += members
+    return series + group_by(strays, lambda image: (image.folder, image.tags.get("SeriesNumber")))
+
+
+def _kind(image: Image) -> tuple[object, ...]:
+    echo_ms = number(image.tags, "EffectiveEchoTime", "EchoTime")
+    return (*map(image.tags.get, _KIND), echo_ms and round(echo_ms, 1))
+
+
+def _cines_of_kind(images: list[Image], damaged: Collection[str]) -> Iterator[Clip | LeftOut]:
+    if purpose := other_purpose(images[0].tags):
+        yield LeftOut(_origin(images), f"is {purpose}")
+        return
+    for plane in _planes(images):
+        for acquisition in timing.acquisitions(plane):
+            yield _clip(acquisition, damaged)
+
+
+def _planes(images: list[Image]) -> list[list[Image]]:
+    places = group_by(images, lambda image: tuple(map(image.tags.get, _GEOMETRY)))
+    planes: list[list[Image]] = []
+    for place in places:
+        home = next((plane for plane in planes if _same_place(plane[0], place[0])), None)
+        if home:
+            home += place
+        else:
+            planes.append(place)
+        if len(planes) > limits.MAX_SERIES_PLANES:  # A volume, not worth comparing any further.
+            return [[image] for image in images[:1]]
+    return planes
+
+
+def _same_place(one: Image, other: Image) -> bool:
+    a, b = one.plane, other.plane
+    if a and b:
+        together = (
+            math.dist(a.origin_mm, b.origin_mm) <= _JITTER_MM
+            and math.dist(a.along_row, b.along_row) <= _JITTER_DIRECTION
+            and math.dist(a.along_column, b.along_column) <= _JITTER_DIRECTION
+        )
+    else:
+        depths_mm = [number(image.tags, "SliceLocation") or 0 for image in (one, other)]
+        together = abs(depths_mm[0] - depths_mm[1]) <= _JITTER_MM
+    if together and one.spacing_mm and other.spacing_mm:
+        return math.dist(one.spacing_mm, other.spacing_mm) < 0.002
+    return together
+
+
+def _origin(images: Sequence[Image]) -> Origin:
+    tags, series_uids = images[0].tags, {image.series_uid for image in images}
+    return Origin(
+        series_instance_uid=(series_uids.pop() or None) if len(series_uids) == 1 else None,
+        series_number=None if number(tags, "SeriesNumber") is None else count(tags, "SeriesNumber"),
+        description=text(tags, "SeriesDescription") or text(tags, "ProtocolName"),
+        paths=frozenset(image.location for image in images),
+    )
+
+
+def _clip(images: list[Image], damaged_folders: Collection[str]) -> Clip | LeftOut:
+    origin = _origin(images)
+    distinct = [same[0] for same in group_by(images, _identity)]
+    beat = timing.in_time_order(distinct)
+    if fault := _fault(beat):
+        return LeftOut(origin, *fault)
+    spacing_mm = next((image.spacing_mm for image in beat.images if image.spacing_mm), None)
+    if spacing_mm is None:
+        reason = "has no pixel spacing, or an impossible one. Export it again with PixelSpacing"
+        return LeftOut(origin, reason, "no-pixel-spacing")
+
+    times_ms = beat.times_ms or [None] * len(beat.phases)
+    usable = [
+        (whole, time_ms)
+        for phase, time_ms in zip(beat.phases, times_ms, strict=True)
+        if (whole := [image for image in phase if image.whole])
+    ]
+    if len(usable) < limits.MIN_CINE_FRAMES:
+        return LeftOut(origin, "has truncated files. Export it again", "truncated-file")
+    short = timing.has_gaps(beat) or len(beat.phases) < beat.announced
+    damaged = len(usable) < len(beat.phases) or (short and images[0].folder in damaged_folders)
+
+    first = usable[0][0][0]
+    cine = Cine(
+        key=cine_key(origin.series_number, f"{first.series_uid} {first.key} {first.plane}"),
+        series_instance_uid=origin.series_instance_uid,
+        series_number=origin.series_number,
+        description=origin.description,
+        rows=count(first.tags, "Rows"),
+        columns=count(first.tags, "Columns"),
+        spacing_mm=spacing_mm,
+        plane=next((image.plane for image in beat.images if image.plane), None),
+        frames=tuple(Frame(p[0].sop_instance_uid, p[0].frame_number, ms) for p, ms in usable),
+    )
+    frames = DicomFrames([phase for phase, _ in usable], origin.label, damaged)
+    unlinked = len({image.study_uid for image in beat.images}) > 1
+    cautions = tuple(_doubts(beat, origin.label))
+    return Clip(cine, origin, first.tags, frames.pixels, frames.datasets, cautions, unlinked)
+
+
+def _identity(image: Image) -> tuple[object, ...]:
+    return image.key, image.trigger_time_ms, image.tags.get("InstanceNumber")
+
+
+def _fault(beat: timing.Beat) -> tuple[str, str | None] | None:
+    """Why these images cannot be measured, with a code unless they are simply no cine."""
+    frames, tags = len(beat.phases), beat.images[0].tags
+    if frames < limits.MIN_CINE_FRAMES <= beat.announced and beat.times_ms and frames > 1:
+        return f"has only {frames} of its {beat.announced} frames. Send it again", "incomplete-cine"
+    if frames < limits.MIN_CINE_FRAMES:
+        return f"has fewer than {limits.MIN_CINE_FRAMES} phases in a plane", None
+    if len({image.tags.get("InversionTime") for image in beat.images}) > 2:
+        return "is an inversion-recovery series", None
+    if timing.not_one_heartbeat(beat):
+        return "does not span one heartbeat", None
+    if beat.order == "unknown":
+        return "has no trigger times or instance numbers to put its frames in order", "no-frame-order"
+    if len({image.key for image in beat.images if image.sop_instance_uid}) < frames:
+        return "has frames without a SOP Instance UID of their own. Export it again", "no-frame-uid"
+    if fault := size_fault(frames, count(tags, "Rows"), count(tags, "Columns")):
+        return fault, "over-limit"
+    return None
+
+
+def _doubts(beat: timing.Beat, label: str) -> Iterator[Caution]:
+    if timing.has_gaps(beat):
+        yield Caution(
+            "incomplete-cine",
+            f"Part of the heartbeat is missing from {label}, so end-systole may be too. "
+            "Check that all of its images arrived.",
+        )
+    if limits.MIN_CINE_FRAMES <= beat.announced < len(beat.phases) / 1.5:
+        yield Caution(
+            "mixed-acquisitions",
+            f"There are {len(beat.phases)} frames in {label} where the scanner made "
+            f"{beat.announced}: it may mix two acquisitions. Play it to check.",
+        )
+    if beat.order == "assumed":
+        yield Caution(
+            "frame-order-assumed",
+            f"There are no trigger times in {label}, so its frames are taken in the order of "
+            "their numbers. Play it to check.",
+        )

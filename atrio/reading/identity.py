@@ -1,0 +1,79 @@
+"""Whose study this is, and the refusal to mix two."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, time
+from typing import Literal
+
+from pydicom.valuerep import TM
+
+from atrio.errors import AtrioError
+from atrio.reading.tags import Tags, number, text
+from atrio.study import BodySize, Patient, StudyInfo
+
+_YEARS = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+_SEXES: dict[str, Literal["F", "M", "O"]] = {"F": "F", "M": "M", "O": "O"}
+
+
+def require_one_patient(headers: Sequence[Tags], remedy: str) -> None:
+    for keyword in ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate"):
+        values = {text(tags, keyword) for tags in headers}
+        if keyword == "PatientName":  # Archives differ in case and in trailing carets.
+            values = {re.sub(r"[\s^=,]+", " ", name).strip().casefold() for name in values}
+        if len(values - {""}) > 1:
+            raise AtrioError(f"The images are of more than one patient ({keyword} differs). {remedy}")
+
+
+def study_info(headers: Sequence[Tags]) -> StudyInfo:
+    """Each attribute comes from the first header that has it."""
+    tags: Tags = {}
+    for header in reversed(headers):
+        tags |= header
+    study_uids = {text(header, "StudyInstanceUID") for header in headers if header}
+    study_date, birth_date = _date(tags, "StudyDate"), _date(tags, "PatientBirthDate")
+    height_m = number(tags, "PatientSize")
+    return StudyInfo(
+        study_instance_uid=(study_uids.pop() or None) if len(study_uids) == 1 else None,
+        patient=Patient(
+            id=text(tags, "PatientID"),
+            id_issuer=text(tags, "IssuerOfPatientID"),
+            name=text(tags, "PatientName"),
+            birth_date=birth_date,
+            sex=_SEXES.get(text(tags, "PatientSex").upper()),
+            age_years=_age_years(text(tags, "PatientAge"), birth_date, study_date),
+        ),
+        body=BodySize(
+            height_cm=None if height_m is None else round(min(height_m, 1e9) * 100, 6),
+            weight_kg=number(tags, "PatientWeight"),
+        ),
+        accession_number=text(tags, "AccessionNumber"),
+        description=text(tags, "StudyDescription"),
+        study_date=study_date,
+        study_time=_time(text(tags, "StudyTime"), text(tags, "TimezoneOffsetFromUTC")),
+    )
+
+
+def _date(tags: Tags, keyword: str) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(text(tags, keyword).replace(".", ""))
+    return None
+
+
+def _time(value: str, offset: str) -> time | None:
+    zone = None
+    with suppress(ValueError):
+        zone = datetime.strptime(offset, "%z").tzinfo
+    with suppress(ValueError):
+        if clock := TM(value.replace(":", "")):
+            return time(clock.hour, clock.minute, clock.second, clock.microsecond, zone)
+    return None
+
+
+def _age_years(stated: str, birth_date: date | None, study_date: date | None) -> float | None:
+    # The stated age comes first: anonymisers keep it and falsify the dates.
+    if (match := re.fullmatch(r"(\d{1,3})([YMWD])", stated)) and int(match[1]):
+        return int(match[1]) * _YEARS[match[2]]
+    if birth_date and study_date and 0 < (days := (study_date - birth_date).days) < 120 * 365:
+        return days / 365.25
+    return None

@@ -1,0 +1,63 @@
+"""Read the headers of files on this machine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from atrio.reading import part10
+from atrio.reading.cines import sort_into_cines
+from atrio.reading.clips import Contents
+from atrio.reading.files import DamagedFileError, File
+from atrio.reading.images import Image, check_frame_count, frames_of
+from atrio.reading.screening import is_scanner_mr
+from atrio.reading.tags import count, text
+
+_MR_STORAGE = "1.2.840.10008.5.1.4.1.1.4"
+_MR_IMAGES = (_MR_STORAGE, f"{_MR_STORAGE}.1", f"{_MR_STORAGE}.4")
+
+
+class _FileStore:
+    def __init__(self) -> None:
+        self.files: dict[str, tuple[part10.Header, File]] = {}
+
+    def fetch(self, images: Sequence[Image]) -> list[tuple[part10.Header, bytes]]:
+        found = (self.files[image.location] for image in images)
+        return [(header, file.read()) for header, file in found]
+
+
+def read_files(files: Sequence[File]) -> Contents:
+    store = _FileStore()
+    images: list[Image] = []
+    damaged_folders = []
+    for file in files:
+        if file.name in store.files:  # A ZIP can hold two files under one name.
+            file = replace(file, name=f"{file.name}~{len(store.files)}")
+        try:
+            found = _images(file, store)
+        except DamagedFileError:
+            damaged_folders.append(file.folder)
+        else:
+            images += found
+            check_frame_count(len(images))
+    return sort_into_cines(images, damaged_folders)
+
+
+def _images(file: File, store: _FileStore) -> list[Image]:
+    reading = part10.read_header(file)
+    if reading is None:
+        if file.name.lower().endswith((".dcm", ".ima")):
+            raise DamagedFileError(part10.TRUNCATED)
+        return []
+    header, whole = reading
+    tags = header.tags
+    if not is_scanner_mr(tags) or file.name.upper().endswith("DICOMDIR"):
+        return []
+    if header.pixels_at is None:
+        if text(tags, "SOPClassUID") not in (*_MR_IMAGES, "") and "Modality" in tags:
+            return []
+        if not count(tags, "BitsAllocated"):
+            raise DamagedFileError(part10.TRUNCATED)
+    store.files[file.name] = header, file
+    return [
+        Image(frame_tags, frame_number, store, file.name, file.folder, whole)
+        for frame_number, frame_tags in frames_of(tags)
+    ]

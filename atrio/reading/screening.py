@@ -1,0 +1,81 @@
+"""What headers alone can rule out. A series' name is never enough."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from atrio.geometry.plane import Plane
+from atrio.reading.tags import Tags, count, text
+
+_NOT_MAGNITUDE = {"P", "R", "I", "PHASE", "REAL", "IMAGINARY"}
+_PURPOSES = {
+    "a localiser": re.compile(r"LOCALIZER"),
+    "a flow image": re.compile(r"VELOCITY|FLOW_ENCODED|PHASE CONTRAST|_PCA\b|VASCPC"),
+    "a parametric map": re.compile(r"(\b|_|T[12])MAP\b"),
+    "a perfusion series": re.compile(r"PERFUSION"),
+    "a tagged series": re.compile(r"TAGGING"),
+}
+_SIEMENS_VELOCITY = re.compile(r"(fl|pc)[23]d.*_v\d+")
+_NAMED_OTHERWISE = re.compile(r"(?<![a-z])(tag(ged|ging)?|c?spamm|grid|q?flow|venc)(?![a-z])", re.I)
+
+_BASE_TO_APEX = np.array([0.65, -0.6, -0.466])
+"""The usual direction of the left ventricle's long axis: left, forwards and down."""
+_SHORT_AXIS_WITHIN_DEG = 35
+_STACK_SLICES = 5
+_PARALLEL_WITHIN_DEG = 2
+
+
+def is_scanner_mr(tags: Tags) -> bool:
+    return text(tags, "Modality") in ("MR", "") and text(tags, "Manufacturer") != "Atrio"
+
+
+def other_purpose(tags: Tags) -> str | None:
+    """What the image is, if its header shows that it is no frame of an anatomical cine."""
+    if count(tags, "SamplesPerPixel") > 1 or "COLOR" in text(tags, "PhotometricInterpretation"):
+        return "a colour picture"
+    kind = tags.get("FrameType") or tags.get("ImageType", ())
+    labels = " ".join(
+        text(tags, keyword)
+        for keyword in ("FrameType", "ImageType", "AcquisitionContrast", "ScanOptions")
+    )
+    for purpose, pattern in _PURPOSES.items():
+        if pattern.search(labels):
+            return purpose
+    if _NOT_MAGNITUDE & {*kind[2:4], text(tags, "ComplexImageComponent")}:
+        return "not a magnitude image"
+    if text(tags, "PhaseContrast") == "YES" or _SIEMENS_VELOCITY.search(text(tags, "SequenceName")):
+        return "a flow image"
+    if text(tags, "Tagging") in ("GRID", "LINE"):
+        return "a tagged series"
+    if "IR" in tags.get("ScanningSequence", ()) or text(tags, "InversionRecovery") == "YES":
+        return "an inversion-recovery series"
+    if _is_spoiled(tags) and _NAMED_OTHERWISE.search(text(tags, "SeriesDescription")):
+        return "a flow or tagged series"
+    return None
+
+
+def _is_spoiled(tags: Tags) -> bool:
+    """Flow and tagging use spoiled gradient echo, and nearly all anatomical cines do not."""
+    sequence = text(tags, "SequenceName")
+    return "tfi" not in sequence and ("fl2d" in sequence or "SP" in tags.get("SequenceVariant", ()))
+
+
+def faces_the_apex(normal: Sequence[float]) -> bool:
+    return bool(abs(_BASE_TO_APEX @ normal) > math.cos(math.radians(_SHORT_AXIS_WITHIN_DEG)))
+
+
+def short_axis_slices(planes: Sequence[Plane | None]) -> set[int]:
+    """Which of these planes belong to a stack that plainly cuts across the heart's long axis."""
+    normals = {index: plane.normal for index, plane in enumerate(planes) if plane}
+    across = [index for index, normal in normals.items() if faces_the_apex(normal.tolist())]
+    origins = np.array([plane.origin_mm for index in across if (plane := planes[index])])
+    directions = np.array([normals[index] for index in across])
+    stacked = set()
+    for index in across:
+        parallel = np.abs(directions @ normals[index]) > math.cos(math.radians(_PARALLEL_WITHIN_DEG))
+        depths_mm = np.sort(origins[parallel] @ normals[index])
+        if 1 + (np.diff(depths_mm) > 2).sum() >= _STACK_SLICES:
+            stacked.add(index)
+    return stacked

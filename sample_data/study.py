@@ -1,0 +1,247 @@
+"""A whole synthetic DICOM study, and the truth about it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.uid import generate_uid
+
+from sample_data.atrium import Atrium
+from sample_data.dicom import Image, classic_instances, enhanced_instance, item
+from sample_data.scanner import (
+    MATRIX,
+    SPACING_MM,
+    Grid,
+    Slice,
+    ViewName,
+    grid_through,
+    plan,
+    true_outline,
+)
+from sample_data.shapes import Floats
+from sample_data.subject import KICK_START, Subject, make_subject
+
+FRAMES = 25
+_DECOY_FRAMES = 15
+_SHORT_AXIS_LEVELS = (0.3, 0.45, 0.6)
+_FILLER_INSTANCES = 50
+_FIRST_FILLER_NUMBER = 101
+_SERIES: dict[str, tuple[int, str]] = {
+    "localiser": (1, "localizer"),
+    "rv2ch": (2, "cine_RV_2ch"),
+    "2ch": (3, "cine_2ch"),
+    "3ch": (4, "cine_3ch"),
+    "4ch": (5, "cine_4ch"),
+    "sax": (6, "cine_sax"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class SampleCine:
+    """The truth about the 2ch or the 4ch. Every sequence is in time order."""
+
+    frame_keys: tuple[str, ...]
+    """SOP Instance UIDs, each followed by `#` and the frame number in a multi-frame instance."""
+    outlines: dict[str, Floats]
+    """(n, 2) knots as (column, row), hinge to hinge, by frame key."""
+    trigger_times_ms: tuple[float, ...]
+    volumes_ml: tuple[float, ...]
+    valve_open: tuple[bool, ...]
+    es_frame: int
+    """The last frame before the mitral valve opens, from 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class SampleStudy:
+    folder: Path
+    """It holds one folder a series, named as in `series_uids`."""
+    study_instance_uid: str
+    patient_id: str
+    accession_number: str
+    height_cm: float | None
+    weight_kg: float | None
+    lav_max_ml: float
+    """The true volume."""
+    biplane_lav_max_ml: float
+    """What the area-length method gives on flawless outlines."""
+    lav_min_ml: float
+    lav_pre_a_ml: float | None
+    series_uids: dict[str, str]
+    cines: dict[str, SampleCine]
+    """Under `2ch` and `4ch`."""
+
+
+def write_study(
+    folder: str | Path,
+    *,
+    seed: int = 0,
+    lav_max_ml: float | None = None,
+    atrial_kick: bool = True,
+    patient_id: str | None = None,
+    patient_name: str = "Sample^Heart",
+    study_date: date = date(2025, 3, 14),
+    body_size: bool = True,
+    frames: int | Mapping[str, int] = FRAMES,
+    matrix: tuple[int, int] = MATRIX,
+    spacing_mm: tuple[float, float] = SPACING_MM,
+    shuffled: bool = False,
+    enhanced: bool = False,
+    decoys: bool = True,
+    filler_series: int = 0,
+) -> SampleStudy:
+    """Write a study. The same arguments give the same files, and any other gives new UIDs.
+
+    `frames` is one count for the 2ch and the 4ch, or a count for each by name. `matrix` is rows
+    then columns; `spacing_mm` is between columns, then between rows. `shuffled` puts instance
+    numbers, file names and multi-frame frames out of time order. Each filler series adds 50 small
+    images.
+    """
+    recipe = repr({name: value for name, value in locals().items() if name != "folder"})
+    subject = make_subject(seed, lav_max_ml, atrial_kick)
+    header = _header(subject, recipe, study_date)
+    header.PatientID = f"SAMPLE-{seed:04}" if patient_id is None else patient_id
+    header.PatientName = patient_name
+    if body_size:
+        header.PatientSize, header.PatientWeight = subject.height_cm / 100, subject.weight_kg
+    writer = _Writer(Path(folder), subject, header, shuffled, enhanced)
+
+    def grid(view: ViewName, level: float = 0) -> Grid:
+        return grid_through(*plan(subject, view, level), matrix, spacing_mm)
+
+    cines: dict[str, SampleCine] = {}
+    for view in ("2ch", "4ch"):
+        count = frames if isinstance(frames, int) else frames.get(view, FRAMES)
+        images = _cine(subject, [grid(view)], count)
+        cines[view] = _truth(subject, view, images, writer.write(view, *_SERIES[view], images))
+    if decoys:
+        axes = [grid_through(subject.annulus_mm, axis, (128, 128), (3, 3)) for axis in np.eye(3)]
+        for name, images in {
+            "localiser": [Image(plane, Slice(subject, plane).image(0.75)) for plane in axes],
+            "rv2ch": _cine(subject, [grid("rv2ch")], _DECOY_FRAMES),
+            "3ch": _cine(subject, [grid("3ch")], _DECOY_FRAMES),
+            "sax": _cine(subject, [grid("sax", z) for z in _SHORT_AXIS_LEVELS], _DECOY_FRAMES),
+        }.items():
+            writer.write(name, *_SERIES[name], images)
+    for number, images in enumerate(_fillers(subject, filler_series), _FIRST_FILLER_NUMBER):
+        writer.write(f"filler{number}", number, f"series_{number}", images)
+
+    largest = Atrium.at(subject, subject.beat.end_systole)
+    return SampleStudy(
+        folder=Path(folder),
+        study_instance_uid=str(header.StudyInstanceUID),
+        patient_id=header.PatientID,
+        accession_number=header.AccessionNumber,
+        height_cm=subject.height_cm if body_size else None,
+        weight_kg=subject.weight_kg if body_size else None,
+        lav_max_ml=largest.volume_ml,
+        biplane_lav_max_ml=largest.biplane_ml,
+        lav_min_ml=Atrium.at(subject, 0).volume_ml,
+        lav_pre_a_ml=Atrium.at(subject, KICK_START).volume_ml if atrial_kick else None,
+        series_uids=writer.series_uids,
+        cines=cines,
+    )
+
+
+class _Writer:
+    def __init__(
+        self, folder: Path, subject: Subject, header: Dataset, shuffled: bool, enhanced: bool
+    ) -> None:
+        self._folder, self._subject, self._header = folder, subject, header
+        self._shuffled, self._enhanced = shuffled, enhanced
+        self.series_uids: dict[str, str] = {}
+
+    def write(self, name: str, number: int, description: str, images: Sequence[Image]) -> list[str]:
+        """Write one series, and return each image's frame key."""
+        uid = str(generate_uid(entropy_srcs=[self._header.StudyInstanceUID, name]))
+        self.series_uids[name] = uid
+        series = item(SeriesInstanceUID=uid, SeriesNumber=number, SeriesDescription=description)
+        series.update(self._header)
+        folder = self._folder / name
+        folder.mkdir(parents=True, exist_ok=True)
+        numbers = list(range(1, len(images) + 1))
+        if self._shuffled:
+            np.random.default_rng([self._subject.seed, number]).shuffle(numbers)
+
+        if self._enhanced and images[0].trigger_time_ms is not None:
+            stored = [images[index] for index in np.argsort(numbers)]
+            dataset = enhanced_instance(series, stored, self._subject.beat.duration_ms)
+            dataset.save_as(folder / "0001.dcm", enforce_file_format=True)
+            return [f"{dataset.SOPInstanceUID}#{frame}" for frame in numbers]
+        keys = []
+        for dataset in classic_instances(series, images, numbers):
+            dataset.save_as(folder / f"{dataset.InstanceNumber:04}.dcm", enforce_file_format=True)
+            keys.append(str(dataset.SOPInstanceUID))
+        return keys
+
+
+def _header(subject: Subject, recipe: str, study_date: date) -> Dataset:
+    study_uid = generate_uid(entropy_srcs=["atrio sample", recipe])
+    # Born on the same day whatever the study's date, so that two studies make one history.
+    birth_date = date(2025 - subject.age_years, 1, 1 + subject.seed % 28)
+    return item(
+        SpecificCharacterSet="ISO_IR 192",
+        PatientBirthDate=f"{birth_date:%Y%m%d}",
+        PatientSex=subject.sex,
+        StudyInstanceUID=study_uid,
+        StudyID="1",
+        StudyDate=f"{study_date:%Y%m%d}",
+        StudyTime="093000",
+        ContentDate=f"{study_date:%Y%m%d}",
+        ContentTime="094500",
+        StudyDescription="Cardiac MR (synthetic)",
+        AccessionNumber=f"S{study_uid[-8:]}",
+        ReferringPhysicianName="",
+        Modality="MR",
+        BodyPartExamined="HEART",
+        PatientPosition="HFS",
+        FrameOfReferenceUID=generate_uid(entropy_srcs=[study_uid, "frame of reference"]),
+        PositionReferenceIndicator="",
+        Manufacturer="Synthetic",
+        ManufacturerModelName="Beating phantom",
+        DeviceSerialNumber="0",
+        SoftwareVersions="1",
+    )
+
+
+def _cine(subject: Subject, grids: Sequence[Grid], frames: int) -> list[Image]:
+    images = []
+    for slice_index, grid in enumerate(grids):
+        plane = Slice(subject, grid)
+        for index in range(frames):
+            time_ms = round(index / frames * subject.beat.duration_ms, 1)
+            images.append(Image(grid, plane.image(index / frames), time_ms, index, slice_index))
+    return images
+
+
+def _truth(subject: Subject, view: str, images: Sequence[Image], keys: list[str]) -> SampleCine:
+    phases = [index / len(images) for index in range(len(images))]
+    valve_open = tuple(subject.beat.valve_opening(phase) > 0 for phase in phases)
+    outlines = (true_outline(subject, view, images[0].grid, phase) for phase in phases)
+    return SampleCine(
+        frame_keys=tuple(keys),
+        outlines={k: o for k, o in zip(keys, outlines, strict=True) if o is not None},
+        trigger_times_ms=tuple(image.trigger_time_ms or 0.0 for image in images),
+        volumes_ml=tuple(Atrium.at(subject, phase).volume_ml for phase in phases),
+        valve_open=valve_open,
+        es_frame=(*valve_open, True).index(True) - 1,
+    )
+
+
+def _fillers(subject: Subject, count: int) -> Iterator[list[Image]]:
+    """Short-axis cines and still axial stacks in turn, which share their pixels."""
+    if not count:
+        return
+    coarse = (96, 96), (3.2, 3.2)
+    planes = [grid_through(*plan(subject, "sax", level), *coarse) for level in (0.35, 0.5)]
+    cine = _cine(subject, planes, _FILLER_INSTANCES // len(planes))
+    axial = grid_through(subject.annulus_mm, np.array([0, 0, 1.0]), *coarse)
+    pixels = Slice(subject, axial).image(0.75)
+    stack = [
+        Image(replace(axial, origin_mm=axial.origin_mm + axial.normal * 3 * index), pixels)
+        for index in range(_FILLER_INSTANCES)
+    ]
+    for index in range(count):
+        yield stack if index % 2 else cine

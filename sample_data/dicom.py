@@ -39,6 +39,7 @@ def classic_instances(
         item(
             ImageType=["ORIGINAL", "PRIMARY", "M", "ND"],
             ScanningSequence="GR",
+            MRAcquisitionType="2D",
             SequenceVariant="SS",
             ScanOptions="" if images[0].trigger_time_ms is None else "CG",
             RepetitionTime=3,
@@ -138,7 +139,6 @@ def _frame_groups(image: Image, beat_ms: float) -> Dataset:
 def _instance(series: Dataset, sop_class: str, grid: Grid) -> Dataset:
     dataset = item(
         SOPClassUID=sop_class,
-        MRAcquisitionType="2D",
         MagneticFieldStrength=1.5,
         Rows=grid.matrix[0],
         Columns=grid.matrix[1],

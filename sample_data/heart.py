@@ -167,9 +167,9 @@ class Heart:
         turn, size, curl = self.subject.quirks[1]
         angle = TWO_CHAMBER_DEG + 14 * turn
         mouth = atrium.wall(angle, 36)[0]
-        bend = mouth + across(angle) * (11 + 3 * size) + 2 * _APEX
+        bend = mouth + across(angle) * (13 + 3 * size) + 2 * _APEX
         tip = bend + across(angle - 25) * (7 + 3 * curl) + 9 * _APEX
-        lobe = tube(self.points, (mouth, bend, tip), 4.8 + size + 1.8 * squeeze, 1.3)
+        lobe = tube(self.points, (mouth, bend, tip), 5.4 + size + 1.8 * squeeze, 1.3)
         return lobe + 0.5 * self.trabeculae
 
 
@@ -223,8 +223,8 @@ def _pulmonary_veins(subject: Subject, points: Floats) -> Floats:
         side = angle + 16 * turn
         mouth = atrium.wall(side, sweep + 6 * lift)[0]
         outward = across(side) * (0.45 if angle > 90 else 0.9)
-        bend = mouth + 18 * outward - (17 if angle > 90 else 9) * _APEX
-        end = bend + 16 * outward + across(side + 90) * 12 * lift - 12 * _APEX
+        bend = mouth + 16 * outward - (14 if angle > 90 else 9) * _APEX
+        end = bend + 12 * outward + across(side + 90) * np.copysign(14, lift) - 8 * _APEX
         veins.append(tube(points, (mouth, bend, end), 6.2 + size, 1.5))
     nearest: Floats = np.minimum.reduce(veins)
     return nearest
@@ -235,5 +235,5 @@ def _leaflets(inward: Floats, depth: Floats, span_mm: Floats | float, opening: f
     swing = np.radians(14 + 64 * opening)
     to_middle, to_apex = float(np.cos(swing)), float(np.sin(swing))
     along = (inward * to_middle + depth * to_apex).clip(0, span_mm)
-    leaflets: Floats = np.hypot(inward - along * to_middle, depth - along * to_apex) - 0.85
+    leaflets: Floats = np.hypot(inward - along * to_middle, depth - along * to_apex) - 1
     return leaflets

@@ -93,7 +93,7 @@ class Subject:
 
 
 def make_subject(seed: int, lav_max_ml: float | None = None, atrial_kick: bool = True) -> Subject:
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, 13])
 
     def between(low: float, high: float) -> float:
         return float(rng.uniform(low, high))
@@ -124,7 +124,7 @@ def make_subject(seed: int, lav_max_ml: float | None = None, atrial_kick: bool =
         la_lean=(between(-0.2, 0.1), between(-0.18, 0.12)),
         descent_mm=la_length_mm * emptying * between(0.36, 0.46),
         lv_length_mm=between(80, 94) * size,
-        lv_radius_mm=between(22, 29) * size,
+        lv_radius_mm=between(23, 30) * size,
         lv_wall_mm=between(6, 11),
         lv_shortening=between(0.18, 0.4),
         right_heart_size=between(0.88, 1.12) * size,
@@ -139,11 +139,11 @@ def make_subject(seed: int, lav_max_ml: float | None = None, atrial_kick: bool =
             muscle=between(0.15, 0.3),
             fat=-between(0.75, 1.3),
             liver=between(0.2, 0.36),
-            leaflet_opacity=between(0.55, 0.9),
-            flow=between(0.025, 0.07),
+            leaflet_opacity=between(0.65, 0.95),
+            flow=between(0.035, 0.085),
             shading=between(0.15, 0.6),
             blur_mm=between(0.6, 1.15),
-            noise=between(0.012, 0.04),
+            noise=between(0.01, 0.034),
         ),
     )
 

@@ -17,10 +17,10 @@ def paint_torso(canvas: Canvas, subject: Subject, points_mm: Floats) -> Floats:
     muscle = contrast.muscle * (0.85 + 0.08 * fine + 0.06 * coarse)
     fat = contrast.fat * (1 + 0.04 * fine + 0.04 * broad)
     # A long atrium gets a deeper chest, not a place inside the spine.
-    spine_y = 36 + 0.62 * subject.la_length_mm / subject.size
+    spine_y = 32 + 0.62 * subject.la_length_mm / subject.size
 
-    middle_y, half_depth = (spine_y - 48) / 2, (spine_y + 112) / 2
-    ribcage = (np.abs(x / 132) ** 2.5 + np.abs((y - middle_y) / half_depth) ** 2.5) ** 0.4
+    middle_y, half_depth = (spine_y - 44) / 2, (spine_y + 108) / 2
+    ribcage = (np.abs(x / 124) ** 2.5 + np.abs((y - middle_y) / half_depth) ** 2.5) ** 0.4
     ribcage = (ribcage - 1) * 105 + (z - 20).clip(0) ** 2 / 420
     wall = ribcage - 17 - 2 * broad - (z - 20).clip(0) ** 2 / 600
     skin = wall - subject.skin_fat_mm * (1 + 0.15 * broad)
@@ -35,25 +35,28 @@ def paint_torso(canvas: Canvas, subject: Subject, points_mm: Floats) -> Floats:
 
     canvas.paint(ribcage - 1, fat * 0.6)
     canvas.paint(ribcage, _LUNG * (1 + 0.3 * coarse))
-    vessels = np.hypot(fine, coarse - 1.1) * 5 - 3.2 + np.hypot(np.abs(x) - 55, y - 30) / 45
-    canvas.paint(np.maximum(vessels + np.abs(z - 15) / 70, ribcage + 12), 0.6, 0.65)
-    mediastinum = ellipsoid(points, (2, 12, 45), (30, 75, 130)) + 1.5 * coarse
+    vessels = np.hypot(fine - 1, coarse - 1.1) * 5 - 3.4 + np.hypot(np.abs(x) - 55, y - 30) / 45
+    canvas.paint(np.maximum(vessels + np.abs(z - 15) / 70, ribcage + 12), 0.4, 0.5)
+    mediastinum = ellipsoid(points, (2, 8, 60), (25, 70, 125)) + 1.5 * coarse
     canvas.paint(np.maximum(mediastinum, ribcage), muscle)
-    canvas.paint(np.maximum(np.maximum(mediastinum, ribcage) + 1, 3 * coarse - 0.5), fat * 0.7)
+    streaks = 2.5 * np.abs(coarse + 0.35 * fine) - 0.4 - (z - 20).clip(-30, 60) / 45
+    canvas.paint(np.maximum(np.maximum(mediastinum, ribcage) + 1, streaks), fat * 0.6)
     canvas.paint(tube(points, ((-4, 44, 62), (0, 40, 220)), 8), _LUNG)
 
-    dome = np.minimum(np.hypot(x + 62, y - 5) ** 2 / 150 + 32, np.hypot(x - 55, y) ** 2 / 190 + 58)
+    dome = np.minimum(np.hypot(x + 62, y - 5) ** 2 / 130 + 30, np.hypot(x - 50, y) ** 2 / 260 + 52)
+    fat_pad = ellipsoid(points, (45, -62, -62), (62, 30, 24 + 3 * subject.heart_fat_mm))
+    canvas.paint(np.maximum(fat_pad + 2 * coarse, ribcage + 1), fat * 0.85)
     abdomen = np.maximum((z + dome) * 0.8, ribcage)
     canvas.paint(abdomen, muscle)
     canvas.paint(abdomen + 3, fat * 0.85)
     bowel = 4 * (coarse + 0.7 * broad) - 1.5
-    canvas.paint(np.maximum(abdomen + 6, bowel), muscle * (1.5 + 0.35 * fine))
+    canvas.paint(np.maximum(abdomen + 6, bowel), contrast.muscle * (1.2 + 0.15 * fine))
     liver = np.maximum(ellipsoid(points, (-55, 0, -75), (108, 100, 78)) + 2 * broad, abdomen + 1)
     canvas.paint(liver, contrast.liver * (1 + 0.05 * fine + 0.04 * coarse))
     canvas.paint(np.maximum(liver + 12, np.hypot(fine, coarse + 1.2) * 5 - 2.4), 0.75, 0.7)
     stomach = np.maximum(ellipsoid(points, (66, 8, -104), (36, 42, 34)) + broad, abdomen + 4)
     canvas.paint(stomach, muscle)
-    canvas.paint(stomach + 4, 0.5 + 0.06 * fine + 0.1 * np.tanh(y / 6))
+    canvas.paint(stomach + 4, 0.45 + 0.03 * fine + 0.1 * np.tanh(y / 6))
     spleen = np.maximum(ellipsoid(points, (92, 68, -108), (34, 30, 50)), abdomen + 3)
     canvas.paint(spleen, contrast.liver * (1.4 + 0.04 * fine))
 

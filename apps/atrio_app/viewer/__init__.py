@@ -1,0 +1,1 @@
+"""The browser side: login, worklist, and the review mode that runs inside OHIF."""

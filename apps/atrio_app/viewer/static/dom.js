@@ -1,0 +1,58 @@
+/** @file Builds elements. Strings always become text nodes, so users' text is never markup. */
+
+/** @typedef {Node | string | number | false | null | undefined | Child[]} Child */
+
+const present = (value) => value !== false && value !== null && value !== undefined;
+const nodes = (children) => [children].flat(Infinity).filter(present);
+
+function fill(element, classes, attributes, children) {
+  element.classList.add(...classes.filter(Boolean));
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (present(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+const builder =
+  (namespace) =>
+  (selector, ...children) => {
+    const [tag, ...classes] = selector.split(".");
+    const attributes = children[0]?.constructor === Object ? children.shift() : {};
+    return fill(document.createElementNS(namespace, tag), classes, attributes, children);
+  };
+
+/**
+ * `html("a.quiet", { href: "/", onclick }, "Worklist")`; the attributes may be left out.
+ * @type {(selector: string, ...rest: (object | Child)[]) => HTMLElement}
+ */
+export const html = builder("http://www.w3.org/1999/xhtml");
+
+/** @type {(selector: string, ...rest: (object | Child)[]) => SVGElement} */
+export const svg = builder("http://www.w3.org/2000/svg");
+
+/**
+ * @param {Element} element
+ * @param {...Child} children
+ */
+export function replace(element, ...children) {
+  element.replaceChildren(...nodes(children));
+}
+
+/**
+ * A function that refills `element` only when its data changes, so that a button is not replaced
+ * in the middle of a click.
+ * @template Data
+ * @param {Element} element
+ * @param {(data: Data) => Child} build
+ * @returns {(data: Data) => void}
+ */
+export function painter(element, build) {
+  let painted;
+  return (data) => {
+    const json = JSON.stringify(data);
+    if (json !== painted) replace(element, build(data));
+    painted = json;
+  };
+}

@@ -1,0 +1,59 @@
+/** @file How names, dates and figures are written. */
+
+export const VIEWS = { "2ch": "Two-chamber", "4ch": "Four-chamber" };
+
+export const STATES = {
+  analysing: "Analysing",
+  review: "To review",
+  failed: "Failed",
+  signed: "Signed",
+  rejected: "Rejected",
+  withdrawn: "Withdrawn",
+};
+
+export const DELIVERY_STATES = {
+  pending: "Sending",
+  delivered: "Received",
+  held: "Held",
+  superseded: "Superseded",
+};
+
+/**
+ * "Family^Given^Middle" as "Family, Given Middle", in each of the scripts that it is given in.
+ * @param {{name: string}} patient
+ */
+export function patientName({ name }) {
+  const written = name.split("=").map((group) => {
+    const [family, ...rest] = group.split("^");
+    return [family, rest.filter(Boolean).join(" ")].filter(Boolean).join(", ");
+  });
+  return written.filter(Boolean).join(" · ") || "No name";
+}
+
+/** @param {{sex: ?string, age_years: ?number}} patient */
+export function sexAndAge({ sex, age_years: age }) {
+  return [sex, age !== null && `${Math.floor(age)} y`].filter(Boolean).join(", ") || "–";
+}
+
+const DAY = { day: "numeric", month: "short", year: "numeric" };
+
+/**
+ * A calendar date with its month named, which reads the same in every country and time zone.
+ * @param {?string} date - As in 2026-03-01.
+ */
+export function day(date) {
+  return date ? new Date(date).toLocaleDateString("en-GB", { ...DAY, timeZone: "UTC" }) : "–";
+}
+
+/** @param {string} time - ISO 8601 with an offset; it is written in the reader's time zone. */
+export function moment(time) {
+  return new Date(time).toLocaleString("en-GB", { ...DAY, hour: "2-digit", minute: "2-digit" });
+}
+
+/**
+ * @param {?number} value
+ * @param {number} [decimals]
+ */
+export function figure(value, decimals = 1) {
+  return value?.toFixed(decimals).replace("-", "−") ?? "–";
+}

@@ -48,7 +48,17 @@ class Label:
     """For pictures, which hold none of their own."""
     frames: tuple[str, ...] = ()
     """The frames' keys in time order; they pick the cine out of a study."""
+    bsa_m2: float | None = None
     review: Review | None = None
+
+    @property
+    def scored_frame(self) -> int:
+        return self.es or 0
+
+    @property
+    def study(self) -> tuple[str, str]:
+        """What the two views of one study share: the patient, and the source less its last part."""
+        return self.patient, self.source if self.frames else re.sub(r"[^/:]*/?$", "", self.source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +105,7 @@ def load_images(label: Label) -> Images:
     candidates = path.iterdir() if path.is_dir() else [path]
     pictures = [each for each in candidates if each.suffix.lower() in _PICTURES]
     images = _from_pictures(label, pictures) if pictures else _from_study(label)
-    if max([label.es or 0, *label.outlines]) >= len(images.pixels):
+    if max([label.scored_frame, *label.outlines]) >= len(images.pixels):
         raise AtrioError(f"The label names a frame beyond the {len(images.pixels)} that there are.")
     return images
 
@@ -112,22 +122,23 @@ def _from_pictures(label: Label, paths: list[Path]) -> Images:
 
 
 def _from_study(label: Label) -> Images:
-    from atrio.reading import open_study, open_views  # Pictures need no DICOM library.
+    from atrio.reading import open_cine, open_study  # Pictures need no DICOM library.
 
     if label.frames:
-        study = open_study(label.source if "://" in label.source else label.folder / label.source)
+        study = open_study(_located(label, label.source))
         found = (c for c in study.cines if tuple(f.key for f in c.frames) == label.frames)
         cine = next(found, None)
         if cine is None:
             raise AtrioError("The study no longer holds a cine with the label's frames.")
     else:
         source, colon, series = label.source.rpartition(":")
-        if not colon:
-            source, series = "", str(label.folder / label.source)
-        where = source if "://" in source else label.folder / source
-        study, cines = open_views(where if source else None, {label.view: series})
-        cine = cines[label.view]
+        name = series if colon else str(label.folder / label.source)
+        study, cine = open_cine(_located(label, source) if colon else None, label.view, name)
     return Images(study.pixels(cine), cine.spacing_mm, cine)
+
+
+def _located(label: Label, study: str) -> str | Path:
+    return study if "://" in study else label.folder / study
 
 
 def _label(row: dict[str, Any], folder: Path) -> Label:
@@ -152,6 +163,7 @@ def _label(row: dict[str, Any], folder: Path) -> Label:
         note=str(row.get("note") or ""),
         spacing_mm=None if spacing_mm is None else _spacing(spacing_mm),
         frames=tuple(map(str, row.get("frames") or ())),
+        bsa_m2=None if row.get("bsa_m2") is None else _bsa(row["bsa_m2"]),
         review=_review(row["review"]) if row.get("review") else None,
     )
 
@@ -181,6 +193,12 @@ def _spacing(value: object) -> Spacing:
     if spacing.shape != (2,) or not ((spacing > 0.05) & (spacing < 10)).all():
         raise ValueError("spacing_mm must be [between columns, between rows], in millimetres")
     return float(spacing[0]), float(spacing[1])
+
+
+def _bsa(value: float | str) -> float:
+    if not 0.05 < float(value) < 5:
+        raise ValueError(f"bsa_m2 is {value!r}, which is no body surface area in m²")
+    return float(value)
 
 
 def _review(value: dict[str, Any]) -> Review:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from atrio.geometry.overlap import dice, hausdorff
+from atrio.measurement.body import body_surface_area
 from atrio.results import Delineation, Tracing
 from atrio.study import View
 
@@ -56,6 +57,7 @@ def label_rows(
 ) -> list[dict[str, Any]]:
     """One row a view, with only the outlines that the reviewer vouched for."""
     verdicts = compare(proposed, signed)
+    bsa_m2, _ = body_surface_area(signed.body, signed.method.bsa_formula)
     return [
         {
             "source": source,
@@ -71,6 +73,7 @@ def label_rows(
                 if frame.key in tracing.outlines
                 and (function_confirmed or frame.key == tracing.end_systole)
             },
+            "bsa_m2": bsa_m2,
             "review": asdict(Review(verdicts[view], duration_s)),
         }
         for view, tracing in signed.tracings.items()

@@ -1,7 +1,7 @@
 """The atrium's outline: a curve from one mitral hinge, round the roof, to the other."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -64,15 +64,32 @@ def spread_evenly(curve: Floats, count: int) -> Floats:
 
 def _natural_spline(knots: Floats) -> Floats:
     # Not SciPy's CubicSpline: importing it takes longer than measuring a whole study.
-    step = np.sqrt(np.linalg.norm(np.diff(knots, axis=0), axis=1))
-    slope = np.diff(knots, axis=0) / step[:, None]
-    system = np.diag(2 * (step[:-1] + step[1:])) + np.diag(step[1:-1], 1) + np.diag(step[1:-1], -1)
-    bend = np.zeros_like(knots)
-    bend[1:-1] = np.linalg.solve(system, 6 * np.diff(slope, axis=0))
+    points = knots[:, 0] + 1j * knots[:, 1]
+    chords = points[1:] - points[:-1]
+    step = np.sqrt(np.abs(chords))
+    bend = np.array(_second_derivatives(step.tolist(), (chords / step).tolist()))
+    sag = step**2 / 6
+    ends = np.array([points[:-1], points[1:], bend[:-1] * sag, bend[1:] * sag])
+    spans = np.einsum("es,ep->sp", ends, _span_weights(-(-CURVE_POINTS // len(step))))
+    return np.append(spans, points[-1]).view(float).reshape(-1, 2)
 
-    ahead = np.linspace(0, 1, -(-CURVE_POINTS // len(step)), endpoint=False)[None, :, None]
+
+def _second_derivatives(step: list[float], slope: list[complex]) -> list[complex]:
+    """Thomas's algorithm. LAPACK would wake its threads for every outline, at ten times the cost."""
+    ratios, bends = [0.0], [0j]
+    for i in range(1, len(step)):
+        pivot = 2 * (step[i - 1] + step[i]) - step[i - 1] * ratios[-1]
+        ratios.append(step[i] / pivot)
+        bends.append((6 * (slope[i] - slope[i - 1]) - step[i - 1] * bends[-1]) / pivot)
+    bends.append(0j)
+    for i in range(len(step) - 1, 0, -1):
+        bends[i] -= ratios[i] * bends[i + 1]
+    return bends
+
+
+@cache
+def _span_weights(count: int) -> Floats:
+    """(4, count): what a span's two knots and their two bends add to each of its points."""
+    ahead = np.arange(count) / count
     behind = 1 - ahead
-    straight = behind * knots[:-1, None] + ahead * knots[1:, None]
-    bulge = (behind**3 - behind) * bend[:-1, None] + (ahead**3 - ahead) * bend[1:, None]
-    spans = straight + bulge * step[:, None, None] ** 2 / 6
-    return np.vstack([spans.reshape(-1, 2), knots[-1]])
+    return np.array([behind, ahead, behind**3 - behind, ahead**3 - ahead])

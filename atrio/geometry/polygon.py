@@ -1,14 +1,15 @@
 """Closed polygons, given as (n, 2) arrays whose last point is joined to the first."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from atrio.arrays import Floats
 
 
 def signed_area(polygon: Floats) -> float:
     """The area, positive if the points run clockwise on screen (rows grow downwards)."""
-    x, y = (polygon - polygon[0]).T
-    return float(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
+    ring = _ring(polygon)
+    return float(np.vdot(ring[:-1], ring[1:]).imag) / 2
 
 
 def area(polygon: Floats) -> float:
@@ -17,34 +18,36 @@ def area(polygon: Floats) -> float:
 
 def centroid(polygon: Floats) -> Floats:
     """The centre of mass of a polygon that has an area."""
-    points = polygon - polygon[0]
-    x, y = points.T
-    weights = x[:-1] * y[1:] - x[1:] * y[:-1]
-    centre: Floats = polygon[0] + weights @ (points[:-1] + points[1:]) / (3 * weights.sum())
-    return centre
+    ring = _ring(polygon)
+    weights = (ring[:-1].conj() * ring[1:]).imag
+    centre = weights.dot(ring[:-1] + ring[1:]) / (3 * weights.sum())
+    return np.array([centre.real, centre.imag])
 
 
 def perimeter(polygon: Floats) -> float:
-    return float(np.hypot(*np.diff(_closed(polygon), axis=0).T).sum())
+    return float(np.abs(np.diff(_ring(polygon))).sum())
 
 
-def crossings(polygon: Floats, origin: Floats, direction: Floats) -> Floats:
+def crossings(polygon: Floats, origin: Floats, direction: Floats) -> list[float]:
     """Where the line `origin + t * direction` cuts the boundary, as t in rising order."""
-    points = _closed(polygon) - origin
-    along = points @ direction / (direction @ direction)
-    aside = points[:, 0] * direction[1] - points[:, 1] * direction[0]
-    cut = np.flatnonzero((aside[:-1] > 0) != (aside[1:] > 0))
-    share = aside[cut] / (aside[cut] - aside[cut + 1])
-    return np.sort(along[cut] + share * (along[cut + 1] - along[cut]))
+    ring = (_ring(polygon) - complex(*origin.tolist())) / complex(*direction.tolist())
+    above = ring.imag > 0
+    edges = (ring[i : i + 2].tolist() for i in (above[:-1] != above[1:]).nonzero()[0].tolist())
+    return sorted((a + (b - a) * a.imag / (a.imag - b.imag)).real for a, b in edges)
 
 
 def largest_loop(polygon: Floats) -> float:
     """The largest area that the boundary pinches off by crossing itself; 0 if it never does."""
-    points = _closed(polygon) - polygon[0]
-    edges = points[1:] - points[:-1]
-    side = (edges[:, ::-1] * (1, -1)) @ points.T
+    ring = _ring(polygon)
+    # Most boundaries go once round their middle without turning back, and so cannot cross.
+    spokes = ring - ring.sum() / len(ring)
+    turns = np.angle(spokes[1:] * spokes[:-1].conj())
+    if abs(turns.sum()) > np.pi and np.abs(turns).sum() < 2 * np.pi + 1e-9:
+        return 0.0
+
+    side = ((ring - ring[:-1, None]) * np.diff(ring).conj()[:, None]).imag
     # Touching counts as one side, so that a crossing exactly through a point is still found.
-    beyond = side > side.diagonal()[:, None] + 1e-9
+    beyond = side > 1e-9
     straddles = beyond[:, :-1] != beyond[:, 1:]
     first, second = np.nonzero(straddles & straddles.T)
     apart = (second - first > 1) & (second - first < len(polygon) - 1)
@@ -57,12 +60,15 @@ def largest_loop(polygon: Floats) -> float:
 
 def distances_to(polygon: Floats, points: Floats) -> Floats:
     """How far each of (m, 2) points lies from the boundary."""
-    edges = np.diff(_closed(polygon), axis=0)
-    offsets = points[:, None] - polygon
-    share = np.clip((offsets * edges).sum(axis=2) / (edges**2).sum(axis=1), 0, 1)
-    nearest: Floats = np.linalg.norm(offsets - share[..., None] * edges, axis=2).min(axis=1)
+    ring = _ring(polygon)
+    edges, offsets = np.diff(ring), points[:, :1] + 1j * points[:, 1:] - ring[:-1]
+    share = np.divide(offsets, edges, out=np.zeros_like(offsets), where=edges != 0).real
+    nearest: Floats = np.abs(offsets - share.clip(0, 1) * edges).min(axis=1)
     return nearest
 
 
-def _closed(polygon: Floats) -> Floats:
-    return np.concatenate([polygon, polygon[:1]])
+def _ring(polygon: Floats) -> NDArray[np.complex128]:
+    """The points as complex numbers, which halves the array operations, with the first repeated."""
+    closed = np.empty((len(polygon) + 1, 2))
+    closed[:-1], closed[-1] = polygon, polygon[0]
+    return closed.view(np.complex128)[:, 0]

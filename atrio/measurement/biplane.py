@@ -1,7 +1,8 @@
 """The one measurement: a delineation in, every figure out."""
 
 from atrio.measurement.body import body_surface_area
-from atrio.measurement.checks import pair_warnings, unmeasurable, view_warnings
+from atrio.measurement.checks import unmeasurable, view_warnings
+from atrio.measurement.cross_checks import pair_warnings
 from atrio.measurement.function import atrial_function
 from atrio.measurement.section import (
     MeasuredTracing,
@@ -14,7 +15,7 @@ from atrio.study import Caution, View
 
 
 def measure(delineation: Delineation) -> Measurement:
-    """Measure what can be measured; a warning says why each absent figure is absent."""
+    """Measure what can be measured; a warning says why a volume or an index is absent."""
     method = delineation.method
     measured: dict[View, MeasuredTracing] = {}
     warnings: list[Caution] = []

@@ -7,7 +7,7 @@ from atrio.study import BodySize, Caution
 
 
 @dataclass(frozen=True)
-class _Field:
+class BodyField:
     name: str
     unit: str
     low: float
@@ -16,8 +16,8 @@ class _Field:
 
 
 # From a premature newborn to the largest adult.
-_HEIGHT = _Field("height", "cm", 30, 250, "PatientSize, which holds metres")
-_WEIGHT = _Field("weight", "kg", 0.5, 400, "PatientWeight")
+HEIGHT = BodyField("height", "cm", 30, 250, "PatientSize, which holds metres")
+WEIGHT = BodyField("weight", "kg", 0.5, 400, "PatientWeight")
 _POSSIBLE_BMI = (7, 100)
 _USUAL_BMI = (11, 55)
 
@@ -26,8 +26,8 @@ def body_surface_area(body: BodySize, formula: BsaFormula) -> tuple[float | None
     """Square metres, or None and the reasons why not."""
     height, weight = body.height_cm, body.weight_kg
     doubts = [
-        *_doubts(_HEIGHT, height, from_dicom=body.height_source == "dicom"),
-        *_doubts(_WEIGHT, weight, from_dicom=body.weight_source == "dicom"),
+        *_doubts(HEIGHT, height, from_dicom=body.height_source == "dicom"),
+        *_doubts(WEIGHT, weight, from_dicom=body.weight_source == "dicom"),
     ]
     if doubts or height is None or weight is None:
         return None, doubts
@@ -45,7 +45,7 @@ def body_surface_area(body: BodySize, formula: BsaFormula) -> tuple[float | None
     return (height * weight / 3600) ** 0.5, doubts
 
 
-def _doubts(field: _Field, value: float | None, *, from_dicom: bool) -> list[Caution]:
+def _doubts(field: BodyField, value: float | None, *, from_dicom: bool) -> list[Caution]:
     named = f"The {field.name}" + (f" (DICOM {field.dicom_field})" if from_dicom else "")
     remedy = f"so there is no index. Enter the {field.name} in {field.unit}."
     if value is None:

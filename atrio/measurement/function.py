@@ -16,6 +16,7 @@ _MIN_KICK = 0.08
 _MIN_SHOULDER = 0.15
 """How far the curve must stand out before the kick, as a share of the kick's depth."""
 _MAX_KICK_PHASE = 0.35
+_MIN_PASSIVE_PHASE = 0.18
 
 
 def atrial_function(
@@ -86,6 +87,7 @@ def pre_contraction_frame(volumes: Floats, frame_phases: Floats, es: int) -> int
     gentlest_chord = np.minimum.accumulate(depth / ahead)
     shoulder = depth - gentlest_chord * ahead
     shoulder[ahead > min(_MAX_KICK_PHASE, 0.55 * since_es[end])] = 0
+    shoulder[since_es[:end] < _MIN_PASSIVE_PHASE] = 0
     best = int(shoulder.argmax())
     is_kick = (
         depth[best] >= _MIN_KICK * level[best] and shoulder[best] >= _MIN_SHOULDER * depth[best]

@@ -1,7 +1,5 @@
 """LAVImax against the reference range for a patient's sex and age."""
 
-import csv
-import io
 import math
 import re
 from collections.abc import Sequence
@@ -13,8 +11,8 @@ from pathlib import Path
 from atrio.errors import AtrioError
 from atrio.results import Reference
 from atrio.study import Patient
+from atrio.tables import read_table
 
-MAX_TABLE_BYTES = 1_000_000
 _COLUMNS = ("sex", "age_from", "age_to", "low_ml_m2", "high_ml_m2", "source", "population")
 _SEXES = {"F": ("f", "female", "woman", "women"), "M": ("m", "male", "man", "men")}
 _ADULT_YEARS = 18
@@ -40,14 +38,12 @@ ReferenceTable = Sequence[Band]
 
 
 def reference_for(
-    patient: Patient, lavi_ml_m2: float | None, table: ReferenceTable | Path | None = None
+    patient: Patient, lavi_ml_m2: float | None, table: ReferenceTable | None = None
 ) -> Reference | None:
     """None without an index, for a child, or where the table has no row for this sex and age."""
-    if not isinstance(table, Sequence):
-        table = _packaged_table() if table is None else read_reference_table(table)
     if lavi_ml_m2 is None or patient.age_years is None or not patient.age_years >= _ADULT_YEARS:
         return None
-    for band in table:
+    for band in _packaged_table() if table is None else table:
         if band.sex == patient.sex and band.age_from <= patient.age_years < band.age_to + 1:
             shown = round(lavi_ml_m2, 1)  # The grade must agree with the figure beside it.
             grade = next(name for limit, name in _GRADES if shown <= limit)
@@ -63,25 +59,15 @@ def reference_for(
 
 def read_reference_table(path: Path) -> tuple[Band, ...]:
     """A site's own ranges, from a CSV file as a spreadsheet saves it."""
-    where = f"The reference table {path.name}"
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise AtrioError(f"{where} is larger than 1 MB; it should hold one row an age band.")
-    try:
-        rows = _rows(path.read_text(encoding="utf-8-sig"))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise AtrioError(f"{where} is not UTF-8 text. Save it as CSV UTF-8.") from error
-    if not rows:
-        raise AtrioError(f"{where} needs the columns {', '.join(_COLUMNS)}, and rows below them.")
-
     bands = {}
-    for line, cells in rows.items():
+    for line, cells in read_table(path, _COLUMNS, max_mb=1, max_rows=500).items():
         try:
             bands[line] = _band(cells)
         except ValueError as error:
-            raise AtrioError(f"{where}, line {line}: {error}.") from error
+            raise AtrioError(f"{path.name}, line {line}: {error}.") from error
     for (first, a), (second, b) in combinations(bands.items(), 2):
         if a.sex == b.sex and a.age_from <= b.age_to and b.age_from <= a.age_to:
-            raise AtrioError(f"{where}: the ages on lines {first} and {second} overlap.")
+            raise AtrioError(f"{path.name}: the ages on lines {first} and {second} overlap.")
     return tuple(bands.values())
 
 
@@ -90,30 +76,15 @@ def _packaged_table() -> ReferenceTable:
     return read_reference_table(Path(__file__).with_name("reference_ranges.csv"))
 
 
-def _rows(text: str) -> dict[int, dict[str, str]]:
-    """The rows below the header by line number. The header shows which delimiter is in use."""
-    for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        for cells in reader:
-            header = [re.sub(r"\W+", "_", cell.strip().lower()).strip("_") for cell in cells]
-            if all(header.count(column) == 1 for column in _COLUMNS):
-                return {
-                    reader.line_num: dict(zip(header, map(str.strip, row), strict=False))
-                    for row in reader
-                    if "".join(row).strip()
-                }
-    return {}
-
-
 def _band(cells: dict[str, str]) -> Band:
     for column in _COLUMNS:
-        if not cells.get(column) and column != "age_to":
+        if not cells[column] and column != "age_to":
             raise ValueError(f"{column} is empty")
     sex = next((sex for sex, words in _SEXES.items() if cells["sex"].lower() in words), None)
     if sex is None:
         raise ValueError(f"sex is {cells['sex']!r}; write F or M")
     age_from, low, high = (_number(cells, name) for name in ("age_from", "low_ml_m2", "high_ml_m2"))
-    age_to = _number(cells, "age_to") if cells.get("age_to") else math.inf
+    age_to = _number(cells, "age_to") if cells["age_to"] else math.inf
     if age_from > age_to:
         raise ValueError("age_from is above age_to")
     if not low < high <= _MAX_LAVI_ML_M2:

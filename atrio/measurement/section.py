@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,9 +34,9 @@ class Section:
     """The mid posterior wall: where the line through the centre of mass meets it."""
     length_line_mm: tuple[Floats, Floats]
 
-    @property
+    @cached_property
     def length_cm(self) -> float:
-        return math.dist(*self.length_line_mm) / 10
+        return math.dist(*(point.tolist() for point in self.length_line_mm)) / 10
 
     @property
     def annulus_mm(self) -> float:
@@ -64,7 +65,8 @@ def measure_section(
     if points.min() < -1 or points[:, 0].max() > cine.columns or points[:, 1].max() > cine.rows:
         raise UnmeasurableError("runs off the image")
     curve = points * cine.spacing_mm
-    area_mm2 = polygon.area(curve)
+    turn = polygon.signed_area(curve)
+    area_mm2 = abs(turn)
     if polygon.largest_loop(curve) > max(1, _MAX_LOOP_SHARE * area_mm2):
         raise UnmeasurableError("crosses itself")
     if not area_mm2 >= _MIN_AREA_MM2:
@@ -72,10 +74,9 @@ def measure_section(
 
     middle = (curve[0] + curve[-1]) / 2
     axis = polygon.centroid(curve) - middle
-    across = curve[-1] - curve[0]
-    inward = np.array([-across[1], across[0]]) / math.hypot(*across)
-    inward *= math.copysign(1, axis @ inward)
-    if axis @ inward < _MIN_LENGTH_MM / 2:
+    across_x, across_y = (curve[-1] - curve[0]).tolist()
+    inward = np.array([across_y, -across_x]) / math.copysign(math.hypot(across_x, across_y), turn)
+    if axis.dot(inward) < _MIN_LENGTH_MM / 2:
         raise UnmeasurableError("lies almost flat on its hinge line")
     roof = middle + polygon.crossings(curve, middle, axis)[-1] * axis
 

@@ -1,0 +1,95 @@
+"""`atrio measure`: one study, to a short text or JSON."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from atrio.cli._options import EXISTING_FILE, OUTPUT_FOLDER, models_option
+from atrio.errors import AtrioError
+
+
+def _body_size(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    from atrio.measurement.body import HEIGHT, WEIGHT
+
+    field = HEIGHT if option.name == "height_cm" else WEIGHT
+    value: float = click.FLOAT.convert(text.replace(",", "."), option, context)
+    if not field.low <= value <= field.high:
+        raise click.BadParameter(
+            f"{text} is not a {field.name} in {field.unit} ({field.low:g} to {field.high:g})."
+        )
+    return value
+
+
+def _one_of(flag: str, default: str, other: str, meaning: str) -> Any:
+    choice = click.Choice([default, other], case_sensitive=False)
+    return click.option(flag, type=choice, default=default, show_default=True, help=meaning)
+
+
+@click.command("measure", short_help="Measure the left atrium in one study.")
+@click.argument("study", required=False)
+@click.option("--2ch", "two_chamber", help="The 2ch cine: a series, a folder or a NIfTI file.")
+@click.option("--4ch", "four_chamber", help="The 4ch cine: a series, a folder or a NIfTI file.")
+@click.option("--height-cm", metavar="N", callback=_body_size, help="Instead of the images' own.")
+@click.option("--weight-kg", metavar="N", callback=_body_size, help="Instead of the images' own.")
+@_one_of("--length", "centre-of-mass", "perpendicular", "How each view's length is drawn.")
+@_one_of("--length-rule", "shorter", "mean", "Which length the volume is divided by.")
+@_one_of("--bsa", "mosteller", "du-bois", "The formula for body surface area.")
+@click.option("--reference-table", type=EXISTING_FILE, help="A CSV of the site's LAVImax ranges.")
+@models_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with every frame's outline.")
+@click.option("--out", type=OUTPUT_FOLDER, help="Write overlay.png and result.json here.")
+def command(
+    study: str | None,
+    two_chamber: str | None,
+    four_chamber: str | None,
+    height_cm: float | None,
+    weight_kg: float | None,
+    length: str,
+    length_rule: str,
+    bsa: str,
+    reference_table: Path | None,
+    models_folder: Path | None,
+    as_json: bool,
+    out: Path | None,
+) -> None:
+    """Measure the left atrium in STUDY: a folder, a ZIP, a DICOMDIR or a DICOMweb study URL.
+
+    Exit status: 0 measured, 1 cannot be measured, 2 wrong usage.
+    """
+    if not study and not (two_chamber and four_chamber):
+        raise click.UsageError("Give a STUDY, or name both views with --2ch and --4ch.")
+
+    from atrio.api import measure_study
+    from atrio.inference import Models
+    from atrio.measurement import read_reference_table
+    from atrio.measurement.summary import summarise
+    from atrio.measurement.text import describe
+    from atrio.results import BsaFormula, LengthConstruction, LengthRule, Method
+
+    result = measure_study(
+        study or None,
+        two_chamber=two_chamber,
+        four_chamber=four_chamber,
+        height_cm=height_cm,
+        weight_kg=weight_kg,
+        method=Method(LengthConstruction(length), LengthRule(length_rule), BsaFormula(bsa)),
+        reference_table=read_reference_table(reference_table) if reference_table else None,
+        models=Models.load(models_folder),
+    )
+    proposal, measurement = result.proposal, result.measurement
+    if measurement.lav_max_ml is None:
+        reasons = (warning.message for warning in measurement.warnings if warning.view)
+        raise AtrioError(" ".join(reasons))
+
+    document = json.dumps(summarise(proposal, measurement, result.reference))
+    if out:
+        from atrio.reports.overlay import draw_overlay
+
+        out.mkdir(parents=True, exist_ok=True)
+        draw_overlay(result.study, proposal.delineation, measurement).save(out / "overlay.png")
+        (out / "result.json").write_text(document + "\n")
+    click.echo(document if as_json else describe(proposal, measurement, result.reference))

@@ -1,0 +1,71 @@
+"""Doubts from setting one view against the other: both show the same atrium."""
+
+import numpy as np
+
+from atrio.arrays import Floats
+from atrio.geometry import polygon
+from atrio.geometry.plane import Plane
+from atrio.measurement.section import MeasuredTracing
+from atrio.study import Caution, View
+
+_MIN_LENGTH_RATIO = 0.70
+_MIN_PLANE_ANGLE_DEG = 30
+_MAX_CROSSING_GAP_MM = 12
+
+
+def pair_warnings(two: MeasuredTracing, four: MeasuredTracing) -> list[Caution]:
+    return [caution for caution in (_lengths(two, four), _planes(two, four)) if caution]
+
+
+def _lengths(two: MeasuredTracing, four: MeasuredTracing) -> Caution | None:
+    (short_cm, short), (long_cm, long) = sorted(
+        [
+            (two.end_systole.length_cm, View.TWO_CHAMBER),
+            (four.end_systole.length_cm, View.FOUR_CHAMBER),
+        ]
+    )
+    if short_cm >= _MIN_LENGTH_RATIO * long_cm:
+        return None
+    return Caution(
+        "plane-foreshortened",
+        f"The atrium is {short_cm:.1f} cm long in the {short} but {long_cm:.1f} cm in the {long}. "
+        f"The {short} plane may miss its long axis, or one outline is wrong.",
+        short,
+    )
+
+
+def _planes(two: MeasuredTracing, four: MeasuredTracing) -> Caution | None:
+    plane_2ch, plane_4ch = two.tracing.cine.plane, four.tracing.cine.plane
+    if plane_2ch is None or plane_4ch is None:
+        return None
+    angle_deg = plane_2ch.angle_deg(plane_4ch)
+    if angle_deg < _MIN_PLANE_ANGLE_DEG:
+        return Caution(
+            "plane-angle-implausible",
+            f"The two planes are {angle_deg:.0f}° apart, and true ones are 50° to 90° apart. "
+            "Check that these are the 2ch and the 4ch.",
+        )
+    a, b = (two.end_systole.curve_mm, plane_2ch), (four.end_systole.curve_mm, plane_4ch)
+    gaps_mm = np.concatenate([_crossing_gaps_mm(*a, *b), _crossing_gaps_mm(*b, *a)])
+    if not len(gaps_mm):
+        return Caution(
+            "planes-miss-atrium",
+            "The two planes cross outside both outlines. Check the views and the outlines.",
+        )
+    if gaps_mm.max() > _MAX_CROSSING_GAP_MM:
+        return Caution(
+            "outlines-disagree",
+            f"Where the planes cross, the two outlines are {gaps_mm.max():.0f} mm apart. "
+            "One may be wrong, or the patient moved between the two breath-holds.",
+        )
+    return None
+
+
+def _crossing_gaps_mm(curve_mm: Floats, plane: Plane, other_mm: Floats, other: Plane) -> Floats:
+    """How far from the other outline each point lies at which this one pierces the other plane."""
+    points = plane.to_patient(np.vstack([curve_mm, curve_mm[:1]]), (1, 1))
+    height = other.distance_mm(points)
+    cut = np.flatnonzero((height[:-1] > 0) != (height[1:] > 0))
+    share = height[cut] / (height[cut] - height[cut + 1])
+    pierced = points[cut] + share[:, None] * (points[cut + 1] - points[cut])
+    return polygon.distances_to(other_mm, (pierced - other.origin_mm) @ other.axes.T)

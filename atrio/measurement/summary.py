@@ -1,0 +1,89 @@
+"""A measured study as the JSON that `atrio measure` prints."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from atrio import __version__
+from atrio.results import AtrialFunction, Measurement, Proposal, Reference, Tracing, ViewMeasurement
+from atrio.study import View
+
+_DECIMALS = 3
+
+
+def summarise(
+    proposal: Proposal, measurement: Measurement, reference: Reference | None
+) -> dict[str, Any]:
+    """Plain JSON values. Numbers have three decimals, and what is unknown is None."""
+    delineation = proposal.delineation
+    summary = {
+        "lav_max_ml": measurement.lav_max_ml,
+        "lavi_max_ml_m2": measurement.lavi_max_ml_m2,
+        "bsa_m2": measurement.bsa_m2,
+        "body": asdict(delineation.body),
+        "reference": reference and asdict(reference),
+        "confidence": proposal.confidence,
+        "warnings": [asdict(each) for each in (*proposal.warnings, *measurement.warnings)],
+        "method": asdict(delineation.method),
+        "software_version": __version__,
+        "model_version": proposal.model_version,
+        "function": measurement.function and _function(measurement.function, delineation.tracings),
+        "views": {
+            view: _view(tracing, measurement.views.get(view), proposal.alternatives.get(view, ()))
+            for view, tracing in sorted(delineation.tracings.items())
+        },
+    }
+    return {name: _rounded(value) for name, value in summary.items()}
+
+
+def _view(
+    tracing: Tracing, measured: ViewMeasurement | None, alternatives: tuple[str, ...]
+) -> dict[str, Any]:
+    cine = tracing.cine
+    return {
+        "series_instance_uid": cine.series_instance_uid,
+        "series_number": cine.series_number,
+        "description": cine.description,
+        "cine": cine.key,
+        "alternatives": alternatives,
+        "spacing_mm": cine.spacing_mm,
+        "es_frame": tracing.es_frame,
+        "area_cm2": measured and measured.area_cm2,
+        "length_cm": measured and measured.length_cm,
+        "length_line": measured and measured.length_line,
+        "frames": [
+            {
+                **asdict(frame),
+                "valve_open": tracing.valve_open.get(frame.key),
+                "outline": (outline := tracing.outlines.get(frame.key)) and outline.curve,
+            }
+            for frame in cine.frames
+        ],
+    }
+
+
+def _function(function: AtrialFunction, tracings: dict[View, Tracing]) -> dict[str, Any]:
+    places = {
+        view: {frame.key: index for index, frame in enumerate(tracing.cine.frames)}
+        for view, tracing in tracings.items()
+    }
+    curve = [
+        {**vars(point), "frames": {view: places[view][key] for view, key in point.frames.items()}}
+        for point in function.curve
+    ]
+    return {**vars(function), "curve": curve}
+
+
+def _rounded(value: Any) -> Any:
+    match value:
+        case dict():
+            return {str(key): _rounded(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_rounded(item) for item in value]
+        case np.ndarray():
+            return value.round(_DECIMALS).tolist()
+        case float():
+            return round(float(value), _DECIMALS) if math.isfinite(value) else None
+    return value

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from atrio.reading.assembly import whole_study
-from atrio.reading.naming import open_views
+from atrio.reading.naming import open_cine, open_views
 from atrio.reading.sources import read_source
 from atrio.study import Study
 
 if TYPE_CHECKING:
     from dicomweb_client import DICOMwebClient
 
-__all__ = ["open_dicomweb", "open_study", "open_views"]
+__all__ = ["open_cine", "open_dicomweb", "open_study", "open_views"]
 
 
 def open_study(source: str | Path) -> Study:

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from atrio.reading import limits, timing
 from atrio.reading.clips import Clip, Contents, LeftOut, Origin, cine_key, size_fault
 from atrio.reading.groups import group_by
 from atrio.reading.images import Image
 from atrio.reading.pixels import DicomFrames
-from atrio.reading.screening import other_purpose
-from atrio.reading.tags import count, number, text
+from atrio.reading.screening import image_purpose
+from atrio.reading.tags import Tags, count, number, text
 from atrio.study import Caution, Cine, Frame
 
 _JITTER_MM = 1.0
@@ -35,7 +36,11 @@ def sort_into_cines(images: Sequence[Image], damaged_folders: Collection[str] = 
     return Contents(
         clips,
         [item for item in found if isinstance(item, LeftOut)],
-        [part[0].tags for s in all_series for part in group_by(s, lambda i: i.tags.get("PatientID"))],
+        [
+            part[0].tags
+            for s in all_series
+            for part in group_by(s, lambda i: i.tags.get("PatientID"))
+        ],
         len(damaged_folders),
     )
 
@@ -62,7 +67,7 @@ def _kind(image: Image) -> tuple[object, ...]:
 
 
 def _cines_of_kind(images: list[Image], damaged: Collection[str]) -> Iterator[Clip | LeftOut]:
-    if purpose := other_purpose(images[0].tags):
+    if purpose := image_purpose(images[0].tags):
         yield LeftOut(_origin(images), f"is {purpose}")
         return
     for plane in _planes(images):
@@ -101,12 +106,17 @@ def _same_place(one: Image, other: Image) -> bool:
 
 
 def _origin(images: Sequence[Image]) -> Origin:
-    tags, series_uids = images[0].tags, {image.series_uid for image in images}
+    origin = replace(origin_of(images[0].tags), paths=frozenset(i.location for i in images))
+    one_series = len({image.series_uid for image in images}) == 1
+    return origin if one_series else replace(origin, series_instance_uid=None)
+
+
+def origin_of(tags: Tags) -> Origin:
     return Origin(
-        series_instance_uid=(series_uids.pop() or None) if len(series_uids) == 1 else None,
+        series_instance_uid=text(tags, "SeriesInstanceUID") or None,
         series_number=None if number(tags, "SeriesNumber") is None else count(tags, "SeriesNumber"),
         description=text(tags, "SeriesDescription") or text(tags, "ProtocolName"),
-        paths=frozenset(image.location for image in images),
+        paths=frozenset(),
     )
 
 
@@ -166,7 +176,10 @@ def _fault(beat: timing.Beat) -> tuple[str, str | None] | None:
     if timing.not_one_heartbeat(beat):
         return "does not span one heartbeat", None
     if beat.order == "unknown":
-        return "has no trigger times or instance numbers to put its frames in order", "no-frame-order"
+        return (
+            "has no trigger times or instance numbers to put its frames in order",
+            "no-frame-order",
+        )
     if len({image.key for image in beat.images if image.sop_instance_uid}) < frames:
         return "has frames without a SOP Instance UID of their own. Export it again", "no-frame-uid"
     if fault := size_fault(frames, count(tags, "Rows"), count(tags, "Columns")):

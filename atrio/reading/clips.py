@@ -73,7 +73,9 @@ def size_fault(frames: int, rows: int, columns: int) -> str | None:
     if frames > limits.MAX_CINE_FRAMES:
         return f"has more frames than the limit of {limits.MAX_CINE_FRAMES}"
     if not limits.MIN_MATRIX <= min(rows, columns) <= max(rows, columns) <= limits.MAX_MATRIX:
-        return f"has a matrix outside the limits of {limits.MIN_MATRIX} to {limits.MAX_MATRIX} pixels"
+        return (
+            f"has a matrix outside the limits of {limits.MIN_MATRIX} to {limits.MAX_MATRIX} pixels"
+        )
     if frames * rows * columns > limits.MAX_CINE_PIXELS:
         return f"has more pixels than the limit of {limits.MAX_CINE_PIXELS:,}"
     return None

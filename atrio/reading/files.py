@@ -45,7 +45,9 @@ class File:
 
     def read(self) -> bytes:
         if self.size > limits.MAX_FILE_BYTES:
-            raise AtrioError(f"A file is larger than the limit of {limits.MAX_FILE_BYTES >> 30} GiB.")
+            raise AtrioError(
+                f"A file is larger than the limit of {limits.MAX_FILE_BYTES >> 30} GiB."
+            )
         with self.open() as stream:
             return stream.read(self.size)
 
@@ -94,7 +96,9 @@ class _Listing:
         self._visited.add(folder.resolve())
         self._count()
         if prefix.count("/") > limits.MAX_FOLDER_DEPTH:
-            raise AtrioError(f"Folders are nested deeper than the limit of {limits.MAX_FOLDER_DEPTH}.")
+            raise AtrioError(
+                f"Folders are nested deeper than the limit of {limits.MAX_FOLDER_DEPTH}."
+            )
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             name = prefix + entry.name
             if is_litter(entry.name):
@@ -117,11 +121,15 @@ class _Listing:
             archive = zipfile.ZipFile(source)
         except (*_ZIP_ERRORS, ValueError) as error:
             raise AtrioError("A ZIP file is truncated or damaged. Copy it again.") from error
-        self._unpacked_bytes += sum(member.file_size for member in archive.infolist())
-        if self._unpacked_bytes > limits.MAX_ZIP_BYTES:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        packed = sum(member.compress_size for member in archive.infolist())
+        self._unpacked_bytes += unpacked
+        if self._unpacked_bytes > limits.MAX_ZIP_BYTES or (
+            unpacked > max(limits.MAX_HEADER_BYTES, limits.MAX_ZIP_RATIO * packed)
+        ):
             raise AtrioError(
-                f"The ZIP would unpack to more than the limit of {limits.MAX_ZIP_BYTES >> 30} GiB. "
-                "Give one study at a time."
+                f"The ZIP would unpack to more than the limit of {limits.MAX_ZIP_BYTES >> 30} GiB "
+                f"or {limits.MAX_ZIP_RATIO} times its size. Unpack it, and give one study."
             )
         for member in archive.infolist():
             # Old Windows tools write backslashes.

@@ -22,7 +22,9 @@ def require_one_patient(headers: Sequence[Tags], remedy: str) -> None:
         if keyword == "PatientName":  # Archives differ in case and in trailing carets.
             values = {re.sub(r"[\s^=,]+", " ", name).strip().casefold() for name in values}
         if len(values - {""}) > 1:
-            raise AtrioError(f"The images are of more than one patient ({keyword} differs). {remedy}")
+            raise AtrioError(
+                f"The images are of more than one patient ({keyword} differs). {remedy}"
+            )
 
 
 def study_info(headers: Sequence[Tags]) -> StudyInfo:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
+from pydicom import Dataset
+
 from atrio.errors import AtrioError
 from atrio.geometry.plane import Plane, Spacing
 from atrio.reading import limits
-from atrio.reading.part10 import Header
+from atrio.reading.part10 import Stored
 from atrio.reading.tags import Tags, count, number, numbers, text
 from atrio.study import Frame
 
@@ -17,8 +19,11 @@ from atrio.study import Frame
 class Store(Protocol):
     """Where a study's instances are kept."""
 
-    def fetch(self, images: Sequence["Image"]) -> list[tuple[Header, bytes]]:
-        """The whole file of each image's instance."""
+    def pixels(self, images: Sequence["Image"]) -> list[Stored]:
+        """Those of each image's instance."""
+
+    def datasets(self, images: Sequence["Image"]) -> list[Dataset]:
+        """The whole header of each image's instance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +70,9 @@ class Image:
     @property
     def clock_s(self) -> float | None:
         """When in the day the frame was acquired."""
-        clock = text(self.tags, "FrameAcquisitionDateTime")[8:] or text(self.tags, "AcquisitionTime")
+        clock = text(self.tags, "FrameAcquisitionDateTime")[8:] or text(
+            self.tags, "AcquisitionTime"
+        )
         clock = clock.replace(":", "").partition("+")[0].partition("-")[0]
         try:
             return int(clock[:2]) * 3600 + int(clock[2:4]) * 60 + float(clock[4:])
@@ -81,8 +88,11 @@ class Image:
 
     @property
     def plane(self) -> Plane | None:
-        position = self.tags.get("ImagePositionPatient", ())
-        return _plane(position, self.tags.get("ImageOrientationPatient", ()))
+        return plane_of(self.tags)
+
+
+def plane_of(tags: Tags) -> Plane | None:
+    return _plane(tags.get("ImagePositionPatient", ()), tags.get("ImageOrientationPatient", ()))
 
 
 def usable_spacing(spacing_mm: Spacing) -> Spacing | None:
@@ -126,4 +136,6 @@ def _ungrouped(groups: Tags) -> Tags:
 
 def check_frame_count(frames: int) -> None:
     if frames > limits.MAX_STUDY_FRAMES:
-        raise AtrioError(f"The study has more frames than the limit of {limits.MAX_STUDY_FRAMES:,}.")
+        raise AtrioError(
+            f"The study has more frames than the limit of {limits.MAX_STUDY_FRAMES:,}."
+        )

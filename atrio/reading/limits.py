@@ -5,9 +5,12 @@ MAX_FOLDER_DEPTH = 32
 MAX_ZIP_DEPTH = 2
 MAX_ZIP_BYTES = 16 << 30
 """All of a study's ZIP files together, once unpacked."""
+MAX_ZIP_RATIO = 200
+"""How many times its own size a ZIP may unpack to, once that exceeds `MAX_HEADER_BYTES`."""
 MAX_FILE_BYTES = 1 << 30
 """One image file, NIfTI array or ZIP inside a ZIP, once unpacked."""
 MAX_HEADER_BYTES = 32 << 20
+MAX_SEQUENCE_DEPTH = 32
 MAX_STUDY_FRAMES = 200_000
 MAX_SERIES_PLANES = 1_000
 MAX_CINE_FRAMES = 256

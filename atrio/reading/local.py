@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pydicom import Dataset
+
 from atrio.reading import part10
 from atrio.reading.cines import sort_into_cines
 from atrio.reading.clips import Contents
@@ -17,11 +19,13 @@ _MR_IMAGES = (_MR_STORAGE, f"{_MR_STORAGE}.1", f"{_MR_STORAGE}.4")
 
 class _FileStore:
     def __init__(self) -> None:
-        self.files: dict[str, tuple[part10.Header, File]] = {}
+        self.files: dict[str, tuple[File, part10.Header]] = {}
 
-    def fetch(self, images: Sequence[Image]) -> list[tuple[part10.Header, bytes]]:
-        found = (self.files[image.location] for image in images)
-        return [(header, file.read()) for header, file in found]
+    def pixels(self, images: Sequence[Image]) -> list[part10.Stored]:
+        return [part10.read_pixels(*self.files[image.location]) for image in images]
+
+    def datasets(self, images: Sequence[Image]) -> list[Dataset]:
+        return [part10.read_dataset_without_pixels(self.files[i.location][0]) for i in images]
 
 
 def read_files(files: Sequence[File]) -> Contents:
@@ -56,7 +60,7 @@ def _images(file: File, store: _FileStore) -> list[Image]:
             return []
         if not count(tags, "BitsAllocated"):
             raise DamagedFileError(part10.TRUNCATED)
-    store.files[file.name] = header, file
+    store.files[file.name] = file, header
     return [
         Image(frame_tags, frame_number, store, file.name, file.folder, whole)
         for frame_number, frame_tags in frames_of(tags)

@@ -39,6 +39,12 @@ def open_views(
     return whole_study(place.contents, list(clips.values())), cines
 
 
+def open_cine(source: str | Path | None, view: View, name: str) -> tuple[Study, Cine]:
+    """One named cine, as a study by itself."""
+    clip = _one(_Place(source).find(view, name), view, None)
+    return named_study([clip]), clip.cine
+
+
 class _Place:
     """The study that names are looked up in. It is read no further than they need."""
 

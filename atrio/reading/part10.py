@@ -8,11 +8,8 @@ from typing import IO
 
 import numpy as np
 from pydicom import Dataset, dcmread
-from pydicom.filereader import data_element_generator, read_dataset
 from pydicom.pixels.decoders.base import get_decoder
-from pydicom.tag import BaseTag
 from pydicom.uid import (
-    UID,
     DeflatedExplicitVRLittleEndian,
     ExplicitVRBigEndian,
     ExplicitVRLittleEndian,
@@ -22,16 +19,14 @@ from pydicom.uid import (
 from atrio.arrays import Floats
 from atrio.reading import limits
 from atrio.reading.files import DamagedFileError, File
+from atrio.reading.scan import PIXEL_DATA, UNDEFINED_LENGTH, Scanner
+from atrio.reading.screening import is_scanner_mr
 from atrio.reading.tags import Tags, count, from_dataset, text
 
 TRUNCATED = "a file is truncated or damaged"
 
-_PIXEL_DATA = 0x7FE00010
-_PIXEL_DATA_BYTES = b"\xe0\x7f\x10\x00"
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
-_UNDEFINED_LENGTH = 0xFFFFFFFF
-_NATIVE = (ImplicitVRLittleEndian, ExplicitVRLittleEndian)
-_BLOCK_BYTES = 4096
+_BLOCK_BYTES = 8192
 
 
 @dataclass(frozen=True)
@@ -43,20 +38,26 @@ class Header:
     pixels_length: int
 
 
+@dataclass(frozen=True)
+class Stored:
+    """An instance's Pixel Data, still encoded."""
+
+    header: Header
+    encoded: bytes
+
+
 def read_header(file: File) -> tuple[Header, bool] | None:
     """A file's header and whether its pixels are all there; None if it is not DICOM."""
     with file.open() as stream:
         start = stream.read(_BLOCK_BYTES)
         if not _is_dicom(start):
             return None
-        while _PIXEL_DATA_BYTES not in start[:-12] and (more := _read_on(stream, len(start))):
+        header = _parse(start)
+        while header.pixels_at is None and is_scanner_mr(header.tags):
+            if not (more := stream.read(min(7 * len(start), limits.MAX_HEADER_BYTES - len(start)))):
+                break
             start += more
-        try:
-            header = parse_header(start)
-        except DamagedFileError:
-            header = None
-        if header is None or header.pixels_at is None:  # Those pixels may have been an icon's.
-            header = parse_header(start + stream.read(limits.MAX_HEADER_BYTES - len(start)))
+            header = _parse(start)
         return header, _is_whole(header, stream, file.size)
 
 
@@ -65,71 +66,65 @@ def _is_dicom(start: bytes) -> bool:
     return start[128:132] == b"DICM" or (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0")
 
 
-def _read_on(stream: IO[bytes], so_far: int) -> bytes:
-    return stream.read(min(so_far, limits.MAX_HEADER_BYTES - so_far))
-
-
 def _is_whole(header: Header, stream: IO[bytes], size: int) -> bool:
     if header.pixels_at is None:
         return False
     if header.syntax == DeflatedExplicitVRLittleEndian:
         return True
-    if header.pixels_length != _UNDEFINED_LENGTH:
+    if header.pixels_length != UNDEFINED_LENGTH:
         return header.pixels_at + header.pixels_length <= size
-    stream.seek(max(header.pixels_at, size - 16 * _BLOCK_BYTES))  # Padding may follow the end.
-    return _END_OF_FRAGMENTS in stream.read()
+    stream.seek(max(header.pixels_at, size - _BLOCK_BYTES))  # Padding may follow the end.
+    return _END_OF_FRAGMENTS in stream.read(_BLOCK_BYTES)
 
 
-def parse_header(data: bytes) -> Header:
+def _parse(data: bytes) -> Header:
+    data, at, syntax = _data_set(data, limits.MAX_HEADER_BYTES)
+    scanner = Scanner(data, at, little_endian=syntax != ExplicitVRBigEndian)
+    implicit = scanner.is_implicit()
+    tags = scanner.data_set(implicit)
+    syntax = syntax or (ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian)
+    return Header(tags, syntax, *(scanner.pixels or (None, 0)))
+
+
+def _data_set(data: bytes, most_bytes: int) -> tuple[bytes, int, str]:
+    """The bytes that hold a file's data set, where in them it starts, and its transfer syntax."""
+    meta = Scanner(data, 132 if data[128:132] == b"DICM" else 0)
+    syntax = text(meta.data_set(implicit=False, last_group=2), "TransferSyntaxUID")
+    if syntax != DeflatedExplicitVRLittleEndian:
+        return data, meta.at, syntax
     try:
-        stream, syntax = _dataset_stream(data)
-        found: list[tuple[int, int]] = []
-        last_tag = 0
-
-        def at_pixels(tag: BaseTag, vr: str | None, length: int) -> bool:
-            nonlocal last_tag
-            previous, last_tag = last_tag, int(tag)
-            if last_tag == _PIXEL_DATA:
-                found.append((stream.tell(), length))
-            return last_tag >= _PIXEL_DATA or last_tag == previous == 0  # Not through a run of zeros.
-
-        implicit, little = syntax == ImplicitVRLittleEndian, syntax != ExplicitVRBigEndian
-        tags = from_dataset(read_dataset(stream, implicit, little, stop_when=at_pixels))
-    except Exception as error:  # pydicom raises errors of many kinds on damaged bytes.
-        raise DamagedFileError(TRUNCATED) from error
-    return Header(tags, syntax, *(found[0] if found else (None, 0)))
-
-
-def _dataset_stream(data: bytes) -> tuple[io.BytesIO, str]:
-    """The data set that follows any preamble and file meta information, and its encoding."""
-    stream = io.BytesIO(data)
-    stream.seek(132 if data[128:132] == b"DICM" else 0)
-    syntax = ""
-    for element in data_element_generator(stream, False, True, lambda tag, *_: tag >> 16 != 2):
-        if element.tag == 0x00020010 and element.value:
-            syntax = element.value.decode().strip(" \0")
-    if syntax == DeflatedExplicitVRLittleEndian:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-        return io.BytesIO(inflater.decompress(stream.read(), limits.MAX_HEADER_BYTES)), syntax
-    explicit = data[stream.tell() + 4 : stream.tell() + 6].isalpha()
-    return stream, syntax or _NATIVE[explicit]
+        return inflater.decompress(data[meta.at :], most_bytes), 0, syntax
+    except zlib.error as error:
+        raise DamagedFileError(TRUNCATED) from error
 
 
-def decode(data: bytes, header: Header, indices: Sequence[int]) -> list[Floats]:
-    """The stored values of some of a file's frames, which are counted from 0."""
-    if header.pixels_at is None:
-        raise DamagedFileError(TRUNCATED)
+def read_pixels(file: File, header: Header) -> Stored:
+    data, _, _ = _data_set(file.read(), limits.MAX_FILE_BYTES)
+    start = header.pixels_at or len(data)
+    return Stored(header, data[start : start + header.pixels_length])
+
+
+def take_pixels(dataset: Dataset) -> Stored:
+    """Move the pixels out of a dataset that has just been read."""
+    tags = from_dataset(dataset)
+    encoded = dataset.pop(PIXEL_DATA).value or b"" if PIXEL_DATA in dataset else b""
+    syntax = dataset.file_meta.get("TransferSyntaxUID", ImplicitVRLittleEndian)
+    return Stored(Header(tags, syntax, 0, len(encoded)), encoded)
+
+
+def decode(stored: Stored, indices: Sequence[int]) -> list[Floats]:
+    """The stored values of some of an instance's frames, which are counted from 0."""
+    header = stored.header
     try:
         decoder = get_decoder(header.syntax)
     except NotImplementedError as error:
-        raise DamagedFileError(f"its compression ({UID(header.syntax).name}) is unknown") from error
-    if header.syntax == DeflatedExplicitVRLittleEndian:
-        data = _dataset_stream(data)[0].getvalue()
+        raise DamagedFileError("its transfer syntax is not one that Atrio decodes") from error
     tags = header.tags
     try:
         return [
             decoder.as_array(
-                data[header.pixels_at : header.pixels_at + header.pixels_length],
+                stored.encoded,
                 index=index,
                 rows=count(tags, "Rows"),
                 columns=count(tags, "Columns"),
@@ -148,5 +143,5 @@ def decode(data: bytes, header: Header, indices: Sequence[int]) -> list[Floats]:
         raise DamagedFileError(f"{TRUNCATED}, so that its pixels cannot be decoded") from error
 
 
-def read_dataset_without_pixels(data: bytes) -> Dataset:
-    return dcmread(io.BytesIO(data), stop_before_pixels=True, force=True)
+def read_dataset_without_pixels(file: File) -> Dataset:
+    return dcmread(io.BytesIO(file.read()), stop_before_pixels=True, force=True)

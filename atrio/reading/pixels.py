@@ -49,20 +49,18 @@ class DicomFrames:
 
     def datasets(self) -> list[Dataset]:
         images = [phase[0] for phase in self._phases]
-        instances = list({image.location: image for image in images}.values())
-        headers = {
-            image.location: part10.read_dataset_without_pixels(data)
-            for image, (_, data) in zip(instances, images[0].store.fetch(instances), strict=True)
-        }
+        instances = {image.location: image for image in images}
+        datasets = images[0].store.datasets(list(instances.values()))
+        headers = dict(zip(instances, datasets, strict=True))
         return [headers[image.location] for image in images]
 
 
 def _decode(images: Sequence[Image]) -> dict[Image, Floats]:
     instances = group_by(images, lambda image: image.location)
-    files = images[0].store.fetch([frames[0] for frames in instances]) if images else []
+    files = images[0].store.pixels([frames[0] for frames in instances]) if images else []
     decoded = {}
-    for frames, (header, data) in zip(instances, files, strict=True):
-        stored = part10.decode(data, header, [(image.frame_number or 1) - 1 for image in frames])
+    for frames, file in zip(instances, files, strict=True):
+        stored = part10.decode(file, [(image.frame_number or 1) - 1 for image in frames])
         decoded.update(zip(frames, map(_signal, frames, stored), strict=True))
     return decoded
 

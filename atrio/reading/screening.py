@@ -23,7 +23,7 @@ _NAMED_OTHERWISE = re.compile(r"(?<![a-z])(tag(ged|ging)?|c?spamm|grid|q?flow|ve
 _BASE_TO_APEX = np.array([0.65, -0.6, -0.466])
 """The usual direction of the left ventricle's long axis: left, forwards and down."""
 _SHORT_AXIS_WITHIN_DEG = 35
-_STACK_SLICES = 5
+STACK_SLICES = 5
 _PARALLEL_WITHIN_DEG = 2
 
 
@@ -31,11 +31,18 @@ def is_scanner_mr(tags: Tags) -> bool:
     return text(tags, "Modality") in ("MR", "") and text(tags, "Manufacturer") != "Atrio"
 
 
-def other_purpose(tags: Tags) -> str | None:
+def image_purpose(tags: Tags) -> str | None:
     """What the image is, if its header shows that it is no frame of an anatomical cine."""
     if count(tags, "SamplesPerPixel") > 1 or "COLOR" in text(tags, "PhotometricInterpretation"):
         return "a colour picture"
     kind = tags.get("FrameType") or tags.get("ImageType", ())
+    if _NOT_MAGNITUDE & {*kind[2:4], text(tags, "ComplexImageComponent")}:
+        return series_purpose(tags) or "not a magnitude image"
+    return series_purpose(tags)
+
+
+def series_purpose(tags: Tags) -> str | None:
+    """What one image's header shows its whole series to be, if not an anatomical cine."""
     labels = " ".join(
         text(tags, keyword)
         for keyword in ("FrameType", "ImageType", "AcquisitionContrast", "ScanOptions")
@@ -43,8 +50,6 @@ def other_purpose(tags: Tags) -> str | None:
     for purpose, pattern in _PURPOSES.items():
         if pattern.search(labels):
             return purpose
-    if _NOT_MAGNITUDE & {*kind[2:4], text(tags, "ComplexImageComponent")}:
-        return "not a magnitude image"
     if text(tags, "PhaseContrast") == "YES" or _SIEMENS_VELOCITY.search(text(tags, "SequenceName")):
         return "a flow image"
     if text(tags, "Tagging") in ("GRID", "LINE"):
@@ -62,20 +67,19 @@ def _is_spoiled(tags: Tags) -> bool:
     return "tfi" not in sequence and ("fl2d" in sequence or "SP" in tags.get("SequenceVariant", ()))
 
 
-def faces_the_apex(normal: Sequence[float]) -> bool:
-    return bool(abs(_BASE_TO_APEX @ normal) > math.cos(math.radians(_SHORT_AXIS_WITHIN_DEG)))
+def faces_the_apex(plane: Plane) -> bool:
+    return bool(abs(_BASE_TO_APEX @ plane.normal) > math.cos(math.radians(_SHORT_AXIS_WITHIN_DEG)))
 
 
 def short_axis_slices(planes: Sequence[Plane | None]) -> set[int]:
     """Which of these planes belong to a stack that plainly cuts across the heart's long axis."""
-    normals = {index: plane.normal for index, plane in enumerate(planes) if plane}
-    across = [index for index, normal in normals.items() if faces_the_apex(normal.tolist())]
-    origins = np.array([plane.origin_mm for index in across if (plane := planes[index])])
-    directions = np.array([normals[index] for index in across])
+    across = {index: plane for index, plane in enumerate(planes) if plane and faces_the_apex(plane)}
+    origins_mm = np.array([plane.origin_mm for plane in across.values()])
+    normals = np.array([plane.normal for plane in across.values()])
     stacked = set()
-    for index in across:
-        parallel = np.abs(directions @ normals[index]) > math.cos(math.radians(_PARALLEL_WITHIN_DEG))
-        depths_mm = np.sort(origins[parallel] @ normals[index])
-        if 1 + (np.diff(depths_mm) > 2).sum() >= _STACK_SLICES:
+    for index, normal in zip(across, normals, strict=True):
+        parallel = np.abs(normals @ normal) > math.cos(math.radians(_PARALLEL_WITHIN_DEG))
+        depths_mm = np.sort(origins_mm[parallel] @ normal)
+        if 1 + (np.diff(depths_mm) > 2).sum() >= STACK_SLICES:
             stacked.add(index)
     return stacked

@@ -39,4 +39,6 @@ def read_listed(files: Sequence[File]) -> Contents:
         raise AtrioError("There are several NIfTI files here. Name the views with --2ch and --4ch.")
     if contents.damaged_files:
         raise AtrioError("The DICOM files are truncated or damaged. Export the study again.")
-    raise AtrioError("No MR images were found. Give a folder, ZIP or DICOMDIR of a cardiac MR study.")
+    raise AtrioError(
+        "No MR images were found. Give a folder, ZIP or DICOMDIR of a cardiac MR study."
+    )

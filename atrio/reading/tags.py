@@ -5,16 +5,16 @@ rest of a measurement.
 """
 
 import math
+import struct
 from functools import lru_cache
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.charset import convert_encodings, decode_bytes
+from pydicom.charset import convert_encodings, decode_bytes, python_encoding
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 from pydicom.valuerep import TEXT_VR_DELIMS
-from pydicom.values import convert_numbers
 
 Tags = dict[str, tuple[Any, ...]]
 """Values by keyword. An empty attribute is absent, and a sequence's values are `Tags`."""
@@ -27,6 +27,7 @@ _KEYWORDS = """
     EchoNumbers ProtocolName TriggerTime NominalInterval FrameTime CardiacNumberOfImages
     StudyInstanceUID SeriesInstanceUID SeriesNumber AcquisitionNumber InstanceNumber
     ImagePositionPatient ImageOrientationPatient TemporalPositionIdentifier SliceLocation
+    NumberOfTemporalPositions TransferSyntaxUID
     NumberOfSeriesRelatedInstances SamplesPerPixel PhotometricInterpretation NumberOfFrames Rows
     Columns PixelSpacing BitsAllocated BitsStored PixelRepresentation RescaleIntercept RescaleSlope
 
@@ -42,6 +43,7 @@ _KEYWORDS = """
 WANTED = {int(Tag(keyword)): (keyword, dictionary_VR(keyword)) for keyword in _KEYWORDS.split()}
 _JSON_KEYS = {f"{tag:08X}": attribute for tag, attribute in WANTED.items()}
 _BINARY_FORMATS = {"US": "H", "UL": "L", "FD": "d"}
+_LONGEST_VALUE = 1024
 
 
 def from_dataset(dataset: Dataset) -> Tags:
@@ -49,29 +51,39 @@ def from_dataset(dataset: Dataset) -> Tags:
     tags: Tags = {}
     for tag, element in dataset.items():
         keyword, vr = WANTED.get(int(tag), ("", ""))
+        if not (vr and element.value):
+            continue
         if vr == "SQ":
             values = tuple(map(from_dataset, dataset[tag].value))
-        elif vr and isinstance(element, RawDataElement) and element.value:
+        elif isinstance(element, RawDataElement):
             charsets = tags.get("SpecificCharacterSet", ())
-            values = _values(vr, element.value, element.is_little_endian, charsets)
-        elif vr and element.value:
-            values = tuple(element.value) if dataset[tag].VM > 1 else (element.value,)
+            values = decoded(vr, element.value, element.is_little_endian, charsets)
         else:
-            continue
-        if values and values != ("",):
+            values = tuple(element.value) if element.VM > 1 else (element.value,)
+        if values:
             tags[keyword] = values
     return tags
 
 
+def decoded(vr: str, raw: bytes, little_endian: bool, charsets: tuple[str, ...]) -> tuple[Any, ...]:
+    """An attribute's values, with numbers that are stored as text left as text."""
+    return _decoded(vr, raw[:_LONGEST_VALUE], little_endian, charsets)
+
+
 @lru_cache(maxsize=4096)
-def _values(vr: str, raw: bytes, little_endian: bool, charsets: tuple[str, ...]) -> tuple[Any, ...]:
-    if vr in _BINARY_FORMATS:
-        return (convert_numbers(raw, little_endian, _BINARY_FORMATS[vr]),)
-    if vr in ("LO", "SH", "PN"):
-        decoded = decode_bytes(raw, convert_encodings(list(charsets)), TEXT_VR_DELIMS)
+def _decoded(
+    vr: str, raw: bytes, little_endian: bool, charsets: tuple[str, ...]
+) -> tuple[Any, ...]:
+    if form := _BINARY_FORMATS.get(vr):
+        form = ("<" if little_endian else ">") + form
+        return struct.unpack_from(form, raw) if len(raw) >= struct.calcsize(form) else ()
+    if vr in ("LO", "SH", "PN") and not (raw.isascii() and b"\x1b" not in raw):
+        known = [charset for charset in charsets if charset in python_encoding]
+        joined = decode_bytes(raw, convert_encodings(known), TEXT_VR_DELIMS)
     else:
-        decoded = raw.decode("latin-1")
-    return tuple(value.strip(" \0") for value in decoded.split("\\"))
+        joined = raw.decode("latin-1")
+    values = tuple(value.strip(" \0") for value in joined.split("\\"))
+    return values if any(values) else ()
 
 
 def from_json(dataset: dict[str, Any]) -> Tags:

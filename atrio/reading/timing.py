@@ -74,7 +74,9 @@ def _possible_repeats(images: Sequence[Image]) -> Iterator[list[list[Image]]]:
         lambda earlier, later: clocks[later] - clocks[earlier] > _BETWEEN_BREATH_HOLDS_S,
     )
     yield _runs(
-        sorted(images, key=lambda i: (count(i.tags, "InstanceNumber"), i.frame_number or 0, _ms(i))),
+        sorted(
+            images, key=lambda i: (count(i.tags, "InstanceNumber"), i.frame_number or 0, _ms(i))
+        ),
         lambda earlier, later: _ms(later) < _ms(earlier),
     )
 
@@ -132,7 +134,7 @@ def not_one_heartbeat(beat: Beat) -> bool:
 
 
 def has_gaps(beat: Beat) -> bool:
-    """Whether enough of the cycle is absent that end-systole may be. The last phase alone is not."""
+    """Whether so much of the cycle is absent that end-systole may be. The last phase may go."""
     absent = beat.announced - len(beat.phases)
     if absent > 1:
         return True

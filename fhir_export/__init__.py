@@ -1,0 +1,8 @@
+"""A signed result as FHIR R4 resources, and their delivery to an EHR or a folder."""
+
+from fhir_export.delivery import deliver
+from fhir_export.ehr import check_access
+from fhir_export.errors import DeliveryFailed, DeliveryHeld
+from fhir_export.settings import FhirSettings
+
+__all__ = ["DeliveryFailed", "DeliveryHeld", "FhirSettings", "check_access", "deliver"]

@@ -1,0 +1,124 @@
+"""HTTP to a FHIR server, with every failure sorted into "try later" or "needs a person"."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from urllib.parse import urlencode, urlsplit
+
+import requests
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
+from fhir_export.codes import Json
+from fhir_export.errors import DeliveryFailed, DeliveryHeld
+from fhir_export.settings import FhirSettings
+from fhir_export.smart import access_token
+
+MAX_PAGES = 10
+_FHIR_JSON = "application/fhir+json"
+# 409 and 412 mean that a resource changed after we read it; the next attempt reads it again.
+_PASSING = (401, 408, 409, 412, 425, 429)
+
+
+@dataclass(frozen=True)
+class Client:
+    session: requests.Session
+    settings: FhirSettings
+
+    def request(
+        self, method: str, url: str, body: Json | None = None, headers: Mapping[str, str] = {}
+    ) -> requests.Response:
+        reply = self.session.request(
+            method,
+            url,
+            json=body,
+            headers={**headers, **({"Content-Type": _FHIR_JSON} if body else {})},
+            **self.settings.transport,
+        )
+        if reply.status_code >= 300:
+            outcome = None
+            with suppress(requests.JSONDecodeError):
+                outcome = reply.json()
+            raise refusal(reply.status_code, outcome, _retry_after_s(reply))
+        return reply
+
+    def search(self, resource_type: str, identifiers: str) -> list[Json]:
+        """What the server offers for these tokens. The caller checks that it does match."""
+        base = self.settings.base
+        url: str | None = f"{base}/{resource_type}?{urlencode({'identifier': identifiers})}"
+        found: dict[str, Json] = {}
+        for _ in range(MAX_PAGES):
+            if url is None:
+                return list(found.values())
+            if urlsplit(url)[:2] != urlsplit(base)[:2]:
+                raise DeliveryHeld(
+                    "The FHIR server's next page is at another address, where Atrio will not send "
+                    "its credentials. Set url in [fhir] to the server's own name for itself."
+                )
+            # HAPI would otherwise repeat an answer that is up to a minute old.
+            headers = {"Cache-Control": "no-cache", "Prefer": "handling=strict"}
+            page = resource_in(self.request("GET", url, headers=headers), "Bundle")
+            offered = (entry.get("resource", {}) for entry in page.get("entry", []))
+            found |= {r["id"]: r for r in offered if r.get("resourceType") == resource_type}
+            links = page.get("link", [])
+            url = next((link["url"] for link in links if link["relation"] == "next"), None)
+        raise DeliveryHeld(f"The FHIR server does not narrow {resource_type} by identifier.")
+
+
+@contextmanager
+def connect(settings: FhirSettings) -> Iterator[Client]:
+    # The text of requests' errors holds the URL, and so the patient's ID: none is passed on.
+    try:
+        with requests.Session() as session:
+            secret = settings.token.get_secret_value() if settings.token else None
+            if settings.smart:
+                secret = access_token(settings, settings.smart)
+            session.headers["Accept"] = _FHIR_JSON
+            if secret:
+                session.headers["Authorization"] = f"Bearer {secret}"
+            yield Client(session, settings)
+    except requests.exceptions.SSLError:
+        raise DeliveryFailed(
+            "TLS to the FHIR server failed. If the site issues its own certificates, "
+            "set ca_file in [fhir]."
+        ) from None
+    except requests.Timeout:
+        raise DeliveryFailed(
+            f"The FHIR server did not answer within {settings.timeout_s:g} s."
+        ) from None
+    except requests.RequestException:
+        raise DeliveryFailed("The FHIR server cannot be reached, or broke off.") from None
+
+
+def resource_in(reply: requests.Response, resource_type: str) -> Json:
+    with suppress(requests.JSONDecodeError):
+        if isinstance(body := reply.json(), dict) and body.get("resourceType") == resource_type:
+            return body
+    raise DeliveryFailed(
+        f"The FHIR server answered with something other than a {resource_type}. "
+        "Check url in [fhir]."
+    )
+
+
+def refusal(
+    status: int, outcome: object, retry_after_s: float = 0
+) -> DeliveryFailed | DeliveryHeld:
+    issues = outcome.get("issue", []) if isinstance(outcome, dict) else []
+    said = [i.get("details", {}).get("text") or i.get("diagnostics") for i in issues[:3]]
+    message = f"The FHIR server answered {status}"
+    if words := "; ".join(filter(None, said)):
+        message += f": {words.rstrip('.')}"
+    if status in (401, 403):
+        message += ". Check the credentials in [fhir] and what they may do"
+    elif 300 <= status < 400:
+        message += ". Atrio follows no redirect: set url in [fhir] to the final address"
+    if status in _PASSING or (status >= 500 and status != 501):
+        return DeliveryFailed(f"{message}.", retry_after_s)
+    return DeliveryHeld(f"{message}.")
+
+
+def _retry_after_s(reply: requests.Response) -> float:
+    try:
+        return Retry().parse_retry_after(reply.headers.get("Retry-After", "0"))
+    except InvalidHeader:
+        return 0

@@ -1,0 +1,16 @@
+"""The two ways in which a delivery ends without arriving. Messages never name the patient."""
+
+from atrio.errors import AtrioError
+
+
+class DeliveryHeld(AtrioError):  # noqa: N818
+    """Trying again cannot help until a person has acted on the message."""
+
+
+class DeliveryFailed(AtrioError):  # noqa: N818
+    """The server is down, busy or silent. Trying again later is safe."""
+
+    def __init__(self, message: str, retry_after_s: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+        """How long the server asked to be left alone."""

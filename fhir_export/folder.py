@@ -1,0 +1,81 @@
+"""Delivery to a folder: one transaction a signature, for another program to send in order."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote
+
+from atrio.results import SignedResult, Status
+from fhir_export import resources
+from fhir_export.codes import Json, Quantity
+from fhir_export.identity import placeholder
+from fhir_export.patient import patient_identifier
+from fhir_export.plan import Write, plan
+from fhir_export.settings import FhirSettings
+
+
+def write_bundle(signed: SignedResult, settings: FhirSettings, folder: Path) -> None:
+    before = _path(folder, replace(signed, version=signed.version - 1))
+    try:
+        previous = json.loads(before.read_bytes())
+    except FileNotFoundError:
+        previous = None
+    content = json.dumps(bundle(signed, settings, previous), indent=2, ensure_ascii=False)
+
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = _path(folder, signed)
+    draft = path.with_name(f".{path.stem}.part")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def bundle(signed: SignedResult, settings: FhirSettings, previous: Json | None = None) -> Json:
+    """A transaction that needs no ids. `previous` is the bundle of the signature before."""
+    if previous:
+        sent = [entry["resource"] for entry in previous["entry"]]
+    else:
+        sent = _all_that_may_stand(signed, settings) if signed.version > 1 else []
+    held = [r for r in sent if Write(r).states_result]
+    subject = None if signed.status is Status.WITHDRAWN else _subject(signed, settings)
+    writes = plan(signed, settings, subject, held)
+    # Without ids, a resource that moves to another patient is one entry: the later write.
+    entries = {placeholder(write.resource): _entry(write) for write in writes}
+    # A retracted resource still refers to the Device and the ImagingStudy that it came with.
+    text = json.dumps(entries)
+    missing = [r for r in sent if placeholder(r) in text and placeholder(r) not in entries]
+    whole = [*(_entry(Write(resource)) for resource in missing), *entries.values()]
+    return {"resourceType": "Bundle", "type": "transaction", "entry": whole}
+
+
+def _all_that_may_stand(signed: SignedResult, settings: FhirSettings) -> list[Json]:
+    """With the last bundle collected from the folder, any figure may have been in it."""
+    subject = _subject(signed, settings)
+    images = resources.imaging_study(signed, settings, subject)
+    standing = replace(signed, status=Status.AMENDED)
+    blanks = resources.findings(standing, dict.fromkeys(Quantity), settings, subject, images)
+    return [images, *blanks]
+
+
+def _subject(signed: SignedResult, settings: FhirSettings) -> Json:
+    return {"type": "Patient", "identifier": patient_identifier(signed.study.patient, settings)}
+
+
+def _entry(write: Write) -> Json:
+    resource_type = write.resource["resourceType"]
+    if write.states_result:
+        request = {"method": "PUT", "url": f"{resource_type}?{write.condition}"}
+    else:
+        request = {"method": "POST", "url": resource_type, "ifNoneExist": write.condition}
+    return {"fullUrl": placeholder(write.resource), "resource": write.resource, "request": request}
+
+
+def _path(folder: Path, signed: SignedResult) -> Path:
+    study = quote(str(signed.study.study_instance_uid), safe="")
+    return folder / f"{study}-v{signed.version:03}.json"

@@ -1,0 +1,50 @@
+"""How Atrio's resources are named, so that a retry or an amendment finds the same ones."""
+
+import re
+from uuid import NAMESPACE_OID, uuid5
+
+from atrio.study import StudyInfo
+from fhir_export.codes import IDENTIFIER_SYSTEM, Json
+
+REPORT = "report"
+IMAGES = "images"
+
+
+def identifier(study: StudyInfo, part: str) -> Json:
+    """`part` is a Quantity, REPORT or IMAGES."""
+    return {"system": IDENTIFIER_SYSTEM, "value": f"{study.study_instance_uid}/{part}"}
+
+
+def dicom_identifier(study: StudyInfo) -> Json:
+    return {"system": "urn:dicom:uid", "value": f"urn:oid:{study.study_instance_uid}"}
+
+
+def name_of(resource: Json) -> str | None:
+    """The value of Atrio's identifier; None for a resource that another system made."""
+    ours = (i for i in resource.get("identifier", []) if i.get("system") == IDENTIFIER_SYSTEM)
+    return next((each.get("value") for each in ours), None)
+
+
+def carries(resource: Json, wanted: Json) -> bool:
+    return any(
+        (each.get("system"), each.get("value")) == (wanted["system"], wanted["value"])
+        for each in resource.get("identifier", [])
+    )
+
+
+def token(system: str, value: str) -> str:
+    """A search value. Unescaped, a comma in a patient's ID would search for two other patients."""
+    return "|".join(re.sub(r"[\\,$|]", r"\\\g<0>", part) for part in (system, value))
+
+
+def placeholder(resource: Json) -> str:
+    """What stands for a resource in references until the server has given it an id."""
+    name = name_of(resource) or resource["meta"]["tag"][0]["code"]
+    return uuid5(NAMESPACE_OID, f"{resource['resourceType']}/{name}").urn
+
+
+def address(resource: Json) -> str:
+    """The reference to a resource, whether or not it is on a server yet."""
+    if "id" in resource:
+        return f"{resource['resourceType']}/{resource['id']}"
+    return placeholder(resource)

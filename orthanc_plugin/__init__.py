@@ -1,0 +1,1 @@
+"""Holds the script that Orthanc runs. Only Orthanc can import it."""

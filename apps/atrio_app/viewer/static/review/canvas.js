@@ -100,7 +100,7 @@ export class Canvas {
     const { draft } = this.#screen;
     const knots = this.sketch;
     this.sketch = null;
-    draft.save(redraw(this.#view, this.frame, knots, draft.carry));
+    draft.save(redraw(this.#view, this.frame, knots, draft.carryFrom(this.frame)));
   }
 
   close() {
@@ -206,7 +206,7 @@ export class Canvas {
         change = setLengthEnd(this.#view, point);
       } else {
         this.#held = { frame, knots: knots.with(index, point) };
-        change = setOutline(this.#view, frame, this.#held.knots, draft.carry);
+        change = setOutline(this.#view, frame, this.#held.knots, draft.carryFrom(frame));
       }
       draft.preview(change);
       this.paint();
@@ -246,7 +246,7 @@ export class Canvas {
     if (target?.dataset.grip === "length") draft.save(setLengthEnd(this.#view, null));
     if (target?.matches(".knot") && this.#drawn.knots.length > MIN_KNOTS) {
       const knots = this.#drawn.knots.toSpliced(Number(target.dataset.index), 1);
-      draft.save(setOutline(this.#view, this.frame, knots, draft.carry));
+      draft.save(setOutline(this.#view, this.frame, knots, draft.carryFrom(this.frame)));
     }
   }
 

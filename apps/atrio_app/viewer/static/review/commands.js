@@ -2,7 +2,6 @@
 
 import { html, painter } from "../dom.js";
 import { modal } from "./dialogs.js";
-import { restore } from "./edits.js";
 
 const MOUSE = {
   "Drag a point": "Move it; the arrowhead moves the length's far end",
@@ -143,12 +142,10 @@ export class Toolbar {
         },
         label,
       );
-    // Height and weight are the patient's, not the model's, so they stay as they were entered.
-    const toProposal = (saved) =>
-      restore({ ...draft.case.proposal.delineation, body: saved.body })();
+
     const proposal = {
       disabled: !state.editable || !state.proposed,
-      onclick: () => draft.save(toProposal),
+      onclick: () => draft.backToProposal(),
     };
     const stock = new URLSearchParams({ StudyInstanceUIDs: draft.case.study.study_instance_uid });
     return [

@@ -1,7 +1,7 @@
 /** @file One open case: what the server last said of it, and every request that changes it. */
 
 import { call } from "../api.js";
-import { restore, setTracing } from "./edits.js";
+import { restore, restoreProposal, setTracing } from "./edits.js";
 
 /** Sends `change` when anything here changes, and `problem` with an error when a request fails. */
 export class Draft extends EventTarget {
@@ -11,6 +11,7 @@ export class Draft extends EventTarget {
   conflict = null;
 
   #unlocked = false;
+  #corrected = new Set();
   #undo = [];
   #redo = [];
   #queue = Promise.resolve();
@@ -76,12 +77,22 @@ export class Draft extends EventTarget {
     return this.#inTurn(() => this.#saveStep(change));
   }
 
-  /** Uses another cine for a view, traced by the model. Resolves to the model's warnings. */
+  /** How to carry a correction of `frame`: never over the frames that were corrected before it. */
+  carryFrom(frame) {
+    this.#corrected.add(frame);
+    return this.carry ? { keep: [...this.#corrected] } : null;
+  }
+
+  backToProposal() {
+    this.#corrected.clear();
+    return this.save(restoreProposal(this.case.proposal));
+  }
+
+  /** Uses another cine for a view, traced by the model. */
   swap(view, cineKey) {
     return this.#inTurn(async () => {
       const traced = await this.#call("POST", "trace", { view, cine_key: cineKey });
       await this.#saveStep(setTracing(view, traced.tracing));
-      return traced.warnings;
     });
   }
 

@@ -22,6 +22,14 @@ function retraced(delineation, view, fields) {
 /** @returns {Change} */
 export const restore = (delineation) => () => ({ delineation });
 
+/**
+ * Height and weight are the patient's, not the model's, so they stay as they were entered.
+ * @returns {Change}
+ */
+export const restoreProposal = (proposal) => (saved) => ({
+  delineation: { ...proposal.delineation, body: saved.body },
+});
+
 /** @returns {Change} */
 export const setTracing = (view, tracing) => (saved) => ({
   delineation: retraced(saved, view, tracing),
@@ -47,10 +55,13 @@ export const setEndSystole = (view, frame, both) => (saved) => {
   };
 };
 
-/** @returns {Change} */
+/**
+ * @param {?{keep: string[]}} carry - Whether neighbours follow, and which of them must not.
+ * @returns {Change}
+ */
 export const setOutline = (view, frame, knots, carry) => (saved) => {
   const outline = { knots };
-  if (carry) return { delineation: saved, carry: { view, frame, outline } };
+  if (carry) return { delineation: saved, carry: { view, frame, outline, ...carry } };
   const outlines = { ...saved.tracings[view].outlines, [frame]: outline };
   return { delineation: retraced(saved, view, { outlines }) };
 };

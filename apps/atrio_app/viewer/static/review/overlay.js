@@ -24,7 +24,7 @@ export function outlineShapes({ view, matrix, curve, knots, length, handles }) {
     line("fill", wall),
     line("halo", wall),
     line("annulus", [wall[0], wall.at(-1)]),
-    axis && [line("halo", axis), line("length", axis)],
+    axis && line("length", axis),
     line("wall", wall),
     handles && line("grip", wall, { "data-grip": "wall" }),
     handles && axis && line("grip", axis, { "data-grip": "length" }),

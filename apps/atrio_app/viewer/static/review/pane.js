@@ -99,7 +99,8 @@ export class Pane {
     const onchange = ({ target }) => {
       const cineKey = target.value;
       target.value = chosen ?? ""; // until the server has the new one
-      screen.swap(view, cineKey);
+      target.blur();
+      screen.draft.swap(view, cineKey);
     };
     return [
       html("h2", VIEWS[view]),

@@ -51,7 +51,7 @@ export class Record {
   #statusNodes({ state, reason, flags, signature, confidence, doubtful, amending, saved }) {
     const screen = this.#screen;
     const undecided = state === "review";
-    const stands = flags.length > 0 && flags.every(({ code }) => code === "images_changed");
+    const stands = flags.length > 0 && flags.every(({ code }) => code === "images-changed");
     return [
       html(
         "div.badges",

@@ -116,11 +116,6 @@ export class Screen {
     for (const canvas of this.#canvases) canvas.fit(this.zoomedOut);
   }
 
-  async swap(view, cineKey) {
-    document.activeElement.blur();
-    await this.draft.swap(view, cineKey);
-  }
-
   async analyse() {
     if (await this.draft.analyse()) this.reopen();
   }

@@ -128,6 +128,16 @@ class PacsSettings(_Table):
     timeout_s: PositiveFloat = 30
 
 
+class OrthancSettings(_Table):
+    """For the Orthanc that `atrio up` runs."""
+
+    http_port: Port = 8042
+    dicom_port: Port | None = None
+    ae_title: AeTitle = "ATRIO"
+    stable_s: PositiveInt = 10
+    senders: dict[AeTitle, str] = {}
+
+
 class Settings(_Table):
     state: Path
     server: ServerSettings = ServerSettings()
@@ -136,6 +146,7 @@ class Settings(_Table):
     method: Method = Method()
     delivery: DeliverySettings = DeliverySettings()
     pacs: PacsSettings | None = None
+    orthanc: OrthancSettings = OrthancSettings()
     fhir: FhirSettings = Field(default_factory=FhirSettings)
 
     @property

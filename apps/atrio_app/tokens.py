@@ -6,7 +6,8 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Literal
 
-Service = Literal["plugin", "monitor"]
+Service = Literal["plugin", "monitor", "orthanc"]
+"""The last is the password of the Orthanc that `atrio up` runs, and opens nothing here."""
 
 
 def token_file(state: Path, service: Service) -> Path:

@@ -1,0 +1,40 @@
+"""Roles, and the routes that each may use."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    REVIEWER = "reviewer"
+    ADMIN = "admin"
+    PLUGIN = "plugin"
+    MONITOR = "monitor"
+
+
+@dataclass(frozen=True)
+class User:
+    username: str
+    name: str
+    practitioner_id: str
+    role: Role
+
+
+PEOPLE = frozenset({Role.REVIEWER, Role.ADMIN})
+
+_BY_PREFIX = {
+    "/api/studies": PEOPLE | {Role.PLUGIN},
+    "/health": {Role.ADMIN, Role.MONITOR},
+    "/metrics": {Role.ADMIN, Role.MONITOR},
+    "/api/audit": {Role.ADMIN},
+    "/api/export": {Role.ADMIN},
+    "/train": {Role.ADMIN},
+    "/model": {Role.ADMIN},
+}
+
+
+def may_use(role: Role, path: str) -> bool:
+    """A route that is not listed needs a person's login, so a new one is never open by mistake."""
+    for prefix, roles in _BY_PREFIX.items():
+        if f"{path}/".startswith(f"{prefix}/"):
+            return role in roles
+    return role in PEOPLE

@@ -1,0 +1,1 @@
+"""Fetching and measuring studies, in processes whose death the server survives."""

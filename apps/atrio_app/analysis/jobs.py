@@ -1,0 +1,84 @@
+"""What runs in a worker process. Each job takes the settings first, and returns plain values."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from atrio import inference
+from atrio.errors import AtrioError
+from atrio.reading import open_dicomweb
+from atrio.results import Proposal, Tracing
+from atrio.study import Caution, Cine, Study, View
+from atrio_app.analysis.archive import CachedStudy, PixelCache, archive_client, images_digest
+from atrio_app.cases.review import cine_named
+from atrio_app.cases.values import Headers, Retraced
+from atrio_app.settings import Settings
+
+_CACHE_S = 600
+
+
+def model_version(settings: Settings) -> str:
+    return _models(settings).version
+
+
+def read_headers(settings: Settings, study_instance_uid: str) -> tuple[Headers, str]:
+    """With the digest of the study's images, taken first so that a late image changes the next."""
+    with archive_client(settings.dicomweb) as client:
+        digest = images_digest(client, study_instance_uid)
+        return _headers(open_dicomweb(client, study_instance_uid)), digest
+
+
+def propose(
+    settings: Settings, study_instance_uid: str, chosen: dict[View, str] | None = None
+) -> tuple[Headers, Proposal]:
+    """With the headers that the proposal belongs to. `chosen` names cines by their keys."""
+    with opened(settings, study_instance_uid) as study:
+        headers = _headers(study)
+        cines = {view: cine_named(headers, key) for view, key in (chosen or {}).items()}
+        models = _models(settings)
+        return headers, inference.propose(study, models, chosen=cines, method=settings.method)
+
+
+def retrace(settings: Settings, study_instance_uid: str, view: View, cine: Cine) -> Retraced:
+    with opened(settings, study_instance_uid) as study:
+        if cine not in study.cines:
+            raise AtrioError("The series has changed in the archive. Load the case again shortly.")
+        pixels = study.pixels(cine)
+    try:
+        models = _models(settings)
+        traced = inference.trace(cine, pixels, view, models)
+    except AtrioError as error:
+        return untraced(view, cine, error)
+    return Retraced(traced.tracing, tuple(traced.warnings), models.version)
+
+
+def untraced(view: View, cine: Cine, why: AtrioError) -> Retraced:
+    """A tracing for the reviewer to draw on."""
+    caution = Caution("not-traced", f"The model could not outline the {view}: {why}", view)
+    return Retraced(Tracing(cine, cine.frames[0].key), (caution,), None)
+
+
+@contextmanager
+def opened(settings: Settings, study_instance_uid: str) -> Iterator[Study]:
+    with archive_client(settings.dicomweb) as client:
+        study = open_dicomweb(client, study_instance_uid)
+        yield CachedStudy(study, _pixel_cache(settings.analysis.cache_mb))
+
+
+def _headers(study: Study) -> Headers:
+    return Headers(study.info, tuple(study.cines), tuple(study.cautions))
+
+
+def _models(settings: Settings) -> inference.Models:
+    return _loaded(settings.analysis.models_folder, settings.analysis.threads)
+
+
+@cache
+def _loaded(folder: Path | None, threads: int | None) -> inference.Models:
+    return inference.Models.load(folder, threads=threads)
+
+
+@cache
+def _pixel_cache(size_mb: int) -> PixelCache:
+    return PixelCache(size_mb * 2**20, _CACHE_S, getsizeof=lambda pixels: pixels.nbytes)

@@ -1,0 +1,90 @@
+"""Working through announced studies. A job outlives any kill until its result is stored."""
+
+import logging
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
+
+from atrio.errors import AtrioError
+from atrio_app.analysis import jobs
+from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError
+from atrio_app.analysis.process import CrashError, Worker
+from atrio_app.cases.intake import store_analysis
+from atrio_app.cases.record import latest
+from atrio_app.cases.values import Analysis, State
+from atrio_app.settings import Settings
+from atrio_app.store.columns import now
+from atrio_app.store.database import Database
+from atrio_app.store.tables import Job, Revision
+
+log = logging.getLogger(__name__)
+
+_TRIES = 3
+"""A crash may be another's doing, such as the kernel's when memory runs short."""
+_UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True)
+class AnalysisQueue:
+    settings: Settings
+    database: Database
+    worker: Worker
+
+    def step(self) -> bool:
+        """Do the job that has waited longest; False if none is due."""
+        with self.database.read() as session:
+            due = select(Job).where(Job.due_at <= now()).order_by(Job.due_at).limit(1)
+            job = session.scalar(due)
+            if job is None:
+                return False
+            known = latest(session, job.case, Revision.analysis)
+        try:
+            self._finish(job, *self._analyse(job, known))
+        except (ArchiveDownError, ArchiveFaultError, CrashError) as error:
+            self._postpone(job, error)
+        except OperationalError:  # The disk is full: no fault of the study's.
+            raise
+        except Exception:
+            log.exception("Case %s: the analysis could not be stored", job.case.id)
+            failure = "The analysis could not be stored; see the server's log."
+            self._finish(job, Analysis(None, failure=failure), _UNREADABLE)
+        return True
+
+    def _analyse(self, job: Job, known: Analysis | None) -> tuple[Analysis, str]:
+        uid, headers, digest = job.case.study_instance_uid, None, _UNREADABLE
+        try:
+            headers, digest = self.worker.run(jobs.read_headers, uid)
+            settled = known and (known.proposal or digest == job.case.images_digest)
+            if known and settled and known.headers == headers and not job.forced:
+                return replace(known, notes=()), digest
+            return Analysis(*self.worker.run(jobs.propose, uid)), digest
+        except AtrioError as error:
+            passing = isinstance(error, ArchiveFaultError | CrashError) and job.crashes + 1 < _TRIES
+            if passing or isinstance(error, ArchiveDownError):
+                raise
+            return Analysis(headers, failure=str(error)), digest
+
+    def _finish(self, done: Job, analysis: Analysis, digest: str) -> None:
+        with self.database.write() as session:
+            job = session.get_one(Job, done.case_number)
+            store_analysis(session, job, analysis, digest, self.settings.method)
+            log.info("Case %s analysed: %s", job.case.id, job.case.state)
+            if job.requests == done.requests:
+                session.delete(job)
+            else:
+                job.outages = job.crashes = 0
+
+    def _postpone(self, tried: Job, error: AtrioError) -> None:
+        log.warning("Case %s waits: %s", tried.case.id, error)
+        with self.database.write() as session:
+            job = session.get_one(Job, tried.case_number)
+            if isinstance(error, ArchiveDownError):
+                job.outages += 1
+            else:
+                job.crashes += 1
+            wait_s = self.settings.delivery.wait_s(job.outages + job.crashes)
+            job.due_at = now() + timedelta(seconds=wait_s)
+            if job.case.state is State.ANALYSING:
+                job.case.reason = f"{error} Atrio will try again."

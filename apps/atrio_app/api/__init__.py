@@ -1,0 +1,1 @@
+"""The HTTP API of docs/api.md. Nothing here imports MONAI Label or torch."""

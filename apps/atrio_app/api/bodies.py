@@ -1,0 +1,82 @@
+"""The bodies of requests."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StringConstraints
+
+from atrio.results import Delineation
+from atrio.study import View
+from atrio_app.access.users import MAX_PASSWORD
+from atrio_app.cases.review import Carry
+
+MAX_INTEGER = 2**31
+UID = r"^[0-9A-Za-z]+([.-][0-9A-Za-z]+)*$"
+"""Wider than DICOM allows, since some anonymisers write letters."""
+
+
+def _one_line(text: str) -> str:
+    """It goes into DICOM and FHIR, which allow few control characters."""
+    text = " ".join(text.split())
+    if any(ord(character) < 32 for character in text):
+        raise ValueError("remove the control characters")
+    return text
+
+
+Reason = Annotated[
+    str, StringConstraints(max_length=1000, strip_whitespace=True), AfterValidator(_one_line)
+]
+Duration = Annotated[float, Field(ge=0, le=1e7)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_max_length=4096)
+
+
+class Credentials(Body):
+    username: str = Field(max_length=256)
+    password: str = Field(max_length=MAX_PASSWORD)
+
+
+class Announcement(Body):
+    study_instance_uid: Annotated[str, StringConstraints(pattern=UID, max_length=128)]
+    by_hand: bool = False
+
+
+class Edit(Body):
+    delineation: Delineation
+    carry: Carry | None = None
+    pair_from: View | None = None
+
+
+class Swap(Body):
+    view: View
+    cine_key: str
+
+
+class Write(Body):
+    base_revision: int = Field(ge=0, lt=MAX_INTEGER)
+
+
+class Draft(Write, Edit):
+    pass
+
+
+class Signing(Write):
+    delineation: Delineation
+    digest: str
+    warnings_acknowledged: StrictBool = False
+    function_confirmed: StrictBool = False
+    reason: Reason = ""
+    duration_s: Duration | None = None
+
+
+class Withdrawal(Write):
+    reason: Reason = Field(min_length=1)
+
+
+class Rejection(Withdrawal):
+    duration_s: Duration | None = None
+
+
+class Confirmation(Write):
+    reason: Reason = ""

@@ -1,0 +1,185 @@
+"""Announcing, listing, correcting and signing cases."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Query
+
+from atrio.errors import AtrioError
+from atrio_app.access.roles import User
+from atrio_app.analysis import jobs
+from atrio_app.analysis.process import CrashError
+from atrio_app.api import bodies
+from atrio_app.api.context import Caller, Server
+from atrio_app.cases import intake, worklist
+from atrio_app.cases.desk import Desk
+from atrio_app.cases.detail import DeliveryStatus, Detail, deliveries_of, detail_of
+from atrio_app.cases.record import ConflictError, find_case, load_record
+from atrio_app.cases.review import Review, cine_named, digest_of, edited, review
+from atrio_app.cases.values import Retraced, State
+from atrio_app.delivery.outbox import retry_delivery
+from atrio_app.services import Services
+from atrio_app.store import audit
+from atrio_app.store.tables import Retracing, Revision
+
+router = APIRouter(prefix="/api", tags=["Cases"])
+
+
+@router.post("/studies", status_code=202)
+def announce(body: bodies.Announcement, server: Server, user: Caller) -> dict[str, str]:
+    with server.database.write() as session:
+        case = intake.announce(session, body.study_instance_uid, user.username, body.by_hand)
+    server.wake()
+    return {"case_id": case.id, "review_path": f"/review/{case.id}"}
+
+
+@router.get("/cases")
+def list_cases(
+    server: Server,
+    user: Caller,
+    state: Annotated[tuple[State, ...], Query(max_length=len(State))] = (),
+    search: Annotated[str, Query(max_length=200)] = "",
+    attention: bool = False,
+    offset: Annotated[int, Query(ge=0, lt=bodies.MAX_INTEGER)] = 0,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> worklist.Page:
+    server.viewings.record(user.username, "viewed the worklist")
+    with server.database.read() as session:
+        return worklist.list_cases(session, state, search, attention, offset, limit)
+
+
+@router.get("/cases/next")
+def next_case(server: Server, after: str = "") -> dict[str, str | None]:
+    with server.database.read() as session:
+        current = find_case(session, after) if after else None
+        return {"id": worklist.next_to_review(session, current)}
+
+
+@router.get("/cases/{case_id}")
+def get_case(case_id: str, server: Server, user: Caller) -> Detail:
+    detail = _detail(server, case_id)
+    server.viewings.record(user.username, "viewed", case_id)
+    return detail
+
+
+@router.get("/cases/{case_id}/deliveries")
+def get_deliveries(case_id: str, server: Server) -> list[DeliveryStatus]:
+    with server.database.read() as session:
+        return deliveries_of(session, find_case(session, case_id))
+
+
+@router.post("/cases/{case_id}/measure")
+def measure(case_id: str, body: bodies.Edit, server: Server) -> Review:
+    with server.database.read() as session:
+        record = load_record(session, find_case(session, case_id))
+    delineation = edited(body.delineation, record.headers, body.carry, body.pair_from)
+    return review(record, delineation, server.table)
+
+
+@router.post("/cases/{case_id}/trace")
+def trace(case_id: str, body: bodies.Swap, server: Server, user: Caller) -> Retraced:
+    with server.database.read() as session:
+        case = find_case(session, case_id)
+        cine = cine_named(load_record(session, case).headers, body.cine_key)
+    try:
+        retraced = server.interactive.run(jobs.retrace, case.study_instance_uid, body.view, cine)
+    except CrashError as error:
+        retraced = jobs.untraced(body.view, cine, error)
+    with server.database.write() as session:
+        key = {"case_number": case.number, "view": body.view, "cine_key": cine.key}
+        session.merge(Retracing(**key, retraced=retraced))
+        audit.record(session, user.username, "traced", case_id, body.view)
+    return retraced
+
+
+@router.put("/cases/{case_id}/draft")
+def save_draft(case_id: str, body: bodies.Draft, server: Server, user: Caller) -> Detail:
+    def save(desk: Desk) -> None:
+        desk.save_draft(edited(body.delineation, desk.record.headers, body.carry, body.pair_from))
+
+    return _act(server, user, case_id, body, save)
+
+
+@router.delete("/cases/{case_id}/draft")
+def discard_draft(
+    case_id: str, body: Annotated[bodies.Write, Query()], server: Server, user: Caller
+) -> Detail:
+    return _act(server, user, case_id, body, Desk.discard_draft)
+
+
+@router.post("/cases/{case_id}/sign")
+def sign(case_id: str, body: bodies.Signing, server: Server, user: Caller) -> Detail:
+    def sign_it(desk: Desk) -> None:
+        options: dict[str, Any] = body.model_dump(exclude={"delineation", "base_revision"})
+        desk.sign(edited(body.delineation, desk.record.headers), **options)
+
+    return _act(server, user, case_id, body, sign_it)
+
+
+@router.post("/cases/{case_id}/reject")
+def reject(case_id: str, body: bodies.Rejection, server: Server, user: Caller) -> Detail:
+    return _act(server, user, case_id, body, lambda desk: desk.reject(body.reason, body.duration_s))
+
+
+@router.post("/cases/{case_id}/withdraw")
+def withdraw(case_id: str, body: bodies.Withdrawal, server: Server, user: Caller) -> Detail:
+    return _act(server, user, case_id, body, lambda desk: desk.withdraw(body.reason))
+
+
+@router.post("/cases/{case_id}/confirm")
+def confirm(case_id: str, body: bodies.Confirmation, server: Server, user: Caller) -> Detail:
+    return _act(server, user, case_id, body, lambda desk: desk.confirm(body.reason))
+
+
+@router.post("/cases/{case_id}/deliveries/{delivery_id}/retry")
+def retry(
+    case_id: str,
+    delivery_id: Annotated[int, Path(ge=0, lt=bodies.MAX_INTEGER)],
+    server: Server,
+    user: Caller,
+) -> Detail:
+    with server.database.write() as session:
+        retry_delivery(session, find_case(session, case_id), delivery_id, user.username)
+    server.wake()
+    return _detail(server, case_id)
+
+
+@router.post("/cases/{case_id}/analyse")
+def analyse(case_id: str, server: Server, user: Caller) -> Detail:
+    with server.database.write() as session:
+        case = find_case(session, case_id)
+        if case.state is State.SIGNED:
+            raise AtrioError("A signed case is not analysed again; amend it.")
+        intake.enqueue(session, case, forced=True)
+        audit.record(session, user.username, "asked for analysis", case_id)
+    server.wake()
+    return _detail(server, case_id)
+
+
+def _act(
+    server: Services, user: User, case_id: str, body: bodies.Write, action: Callable[[Desk], None]
+) -> Detail:
+    """Do `action` once, and only to the revision that the reviewer saw."""
+    # A key pressed twice sends the same request, but for the time that it has taken.
+    request = body.model_dump(mode="json", exclude={"duration_s"})
+    digest = digest_of(user.username, type(body).__name__, request)
+    with server.database.write() as session:
+        case = find_case(session, case_id)
+        if case.revision == body.base_revision:
+            record, destinations = load_record(session, case), list(server.couriers)
+            action(Desk(session, case, record, user, digest, server.table, destinations))
+        else:
+            # Only while it is the last: a later revision is news that the caller must not miss.
+            last = session.get(Revision, (case.number, case.revision))
+            if last is None or last.request_digest != digest:
+                who = (last and last.author) or "Atrio"
+                raise ConflictError(f"{who} has changed this case meanwhile. Load it again.")
+        session.flush()
+        detail = detail_of(session, case, server.table)
+    server.wake()
+    return detail
+
+
+def _detail(server: Services, case_id: str) -> Detail:
+    with server.database.read() as session:
+        return detail_of(session, find_case(session, case_id), server.table)

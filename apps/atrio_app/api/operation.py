@@ -1,0 +1,110 @@
+"""Health, metrics, the audit trail and the export."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from sqlalchemy import select
+
+from atrio import __version__
+from atrio.errors import AtrioError
+from atrio.reading.archive import requesting
+from atrio_app.analysis import jobs
+from atrio_app.analysis.archive import archive_client
+from atrio_app.api.bodies import MAX_INTEGER
+from atrio_app.api.context import Caller, Server
+from atrio_app.api.metrics import registry_for
+from atrio_app.cases.export import export_labels
+from atrio_app.services import Services
+from atrio_app.store.tables import AuditEntry
+
+router = APIRouter(tags=["Operation"])
+_LOW_DISK_MB = 200
+
+
+@dataclass(frozen=True)
+class Check:
+    ok: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Health:
+    ok: bool
+    version: str
+    model_version: str | None
+    checks: dict[str, Check]
+
+
+@dataclass(frozen=True)
+class Entry:
+    at: datetime
+    actor: str
+    action: str
+    case_id: str | None
+    detail: str
+
+
+@router.get("/alive")
+async def alive() -> dict[str, bool]:
+    return {"alive": True}
+
+
+@router.get("/health")
+def health(server: Server, response: Response) -> Health:
+    model = _check(lambda: server.interactive.run(jobs.model_version))
+    free_mb = shutil.disk_usage(server.settings.state).free // 2**20
+    stalled = [loop.name for loop in server.loops if loop.stalled]
+    checks = {
+        "model": model,
+        "archive": _check(lambda: _ask_archive(server)),
+        "disk": Check(free_mb >= _LOW_DISK_MB, f"{free_mb} MB free"),
+        "queues": Check(not stalled, f"Stalled: {', '.join(stalled)}" if stalled else "Running"),
+    }
+    ok = all(check.ok for check in checks.values())
+    response.status_code = 200 if ok else 503
+    return Health(ok, __version__, model.detail if model.ok else None, checks)
+
+
+@router.get("/metrics")
+def metrics(server: Server) -> Response:
+    return Response(generate_latest(registry_for(server.database)), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/api/audit")
+def audit_trail(
+    server: Server,
+    case_id: str = "",
+    offset: Annotated[int, Query(ge=0, lt=MAX_INTEGER)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> list[Entry]:
+    entries = select(AuditEntry).order_by(AuditEntry.number.desc()).offset(offset).limit(limit)
+    if case_id:
+        entries = entries.where(AuditEntry.case_id == case_id)
+    with server.database.read() as session:
+        rows = session.scalars(entries)
+        return [Entry(row.at, row.actor, row.action, row.case_id, row.detail) for row in rows]
+
+
+@router.get("/api/export")
+def export(server: Server, user: Caller) -> Response:
+    pieces = export_labels(server.database, server.settings.dicomweb.root, user.username)
+    return StreamingResponse(pieces, media_type="application/json")
+
+
+def _check(probe: Callable[[], str]) -> Check:
+    try:
+        return Check(True, probe())
+    except AtrioError as error:
+        return Check(False, str(error))
+
+
+def _ask_archive(server: Services) -> str:
+    with archive_client(server.settings.dicomweb) as client, requesting():
+        client.search_for_studies(search_filters={"StudyInstanceUID": "2.25.0"})
+    return "Answers DICOMweb"

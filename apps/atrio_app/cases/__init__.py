@@ -1,0 +1,1 @@
+"""A case from its announcement to its signature."""

@@ -1,0 +1,99 @@
+"""One case in full, as the viewer loads it."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, TypeVar
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from atrio.measurement.reference import ReferenceTable
+from atrio.results import Prior, Proposal, Reviewer, Status
+from atrio.study import Cine
+from atrio_app.cases.prior import prior_study
+from atrio_app.cases.record import load_record
+from atrio_app.cases.review import Review, review
+from atrio_app.cases.values import DeliveryState, Destination, Kind, Origin
+from atrio_app.cases.worklist import Row, row_of
+from atrio_app.store.tables import Case, Delivery, Revision
+
+T = TypeVar("T", bound=Any)
+
+
+@dataclass(frozen=True)
+class Signature:
+    version: int
+    status: Status
+    reviewer: Reviewer
+    signed_at: datetime
+    function_confirmed: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class DeliveryStatus:
+    id: int
+    destination: Destination
+    version: int
+    state: DeliveryState
+    reason: str
+    attempts: int
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Event:
+    revision: int
+    kind: Kind
+    author: str | None
+    at: datetime
+    summary: tuple[str, ...]
+    lav_max_ml: float | None
+    lavi_max_ml_m2: float | None
+    origin: Origin | None
+    model_version: str | None
+    duration_s: float | None
+
+
+@dataclass(frozen=True)
+class Detail(Row):
+    cines: tuple[Cine, ...]
+    proposal: Proposal | None
+    review: Review | None
+    draft: bool
+    prior: Prior | None
+    signature: Signature | None
+    deliveries: list[DeliveryStatus]
+    history: list[Event]
+
+
+def detail_of(session: Session, case: Case, table: ReferenceTable | None) -> Detail:
+    record = load_record(session, case)
+    headers, delineation = record.analysis.headers, record.delineation
+    revisions = select(Revision).where(Revision.case_number == case.number)
+    return Detail(
+        **vars(row_of(case)),
+        cines=headers.cines if headers else (),
+        proposal=record.proposal,
+        review=review(record, delineation, table) if headers and delineation else None,
+        draft=case.draft,
+        prior=prior_study(session, headers.info) if headers else None,
+        signature=_part(Signature, record.signed) if record.signed else None,
+        deliveries=deliveries_of(session, case),
+        history=[
+            _part(Event, row, revision=row.number)
+            for row in session.scalars(revisions.order_by(Revision.number))
+        ],
+    )
+
+
+def deliveries_of(session: Session, case: Case) -> list[DeliveryStatus]:
+    rows = select(Delivery).where(Delivery.case_number == case.number).order_by(Delivery.id)
+    return [_part(DeliveryStatus, row) for row in session.scalars(rows)]
+
+
+def _part(shape: type[T], whole: object, **renamed: object) -> T:
+    """The dataclass `shape`, filled from the like-named attributes of `whole`."""
+    names = {field.name for field in fields(shape)} - renamed.keys()
+    part: T = shape(**{name: getattr(whole, name) for name in names}, **renamed)
+    return part

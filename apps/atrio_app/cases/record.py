@@ -1,0 +1,86 @@
+"""A case as its revisions leave it, and the adding of one more."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sqlalchemy import select
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from atrio.errors import AtrioError
+from atrio.results import Delineation, Proposal, SignedResult
+from atrio.study import View
+from atrio_app.cases.values import Analysis, DeliveryState, Headers, Kind, Retraced
+from atrio_app.store.tables import Case, Delivery, Retracing, Revision
+
+T = TypeVar("T")
+
+
+class NotFoundError(AtrioError):
+    pass
+
+
+class ConflictError(AtrioError):
+    """The case is no longer what the caller saw."""
+
+
+@dataclass(frozen=True)
+class Record:
+    analysis: Analysis
+    delineation: Delineation | None
+    """The latest: a draft, a signed one or the proposal."""
+    signed: SignedResult | None
+    retracings: dict[tuple[View, str], Retraced]
+
+    @property
+    def headers(self) -> Headers:
+        if self.analysis.headers is None:
+            raise AtrioError(self.analysis.failure or "The study has not been read yet.")
+        return self.analysis.headers
+
+    @property
+    def proposal(self) -> Proposal | None:
+        return self.analysis.proposal
+
+    @property
+    def proposed(self) -> Delineation | None:
+        return self.proposal.delineation if self.proposal else None
+
+
+def find_case(session: Session, case_id: str) -> Case:
+    case = session.scalar(select(Case).where(Case.id == case_id))
+    if case is None:
+        raise NotFoundError("There is no such case.")
+    return case
+
+
+def load_record(session: Session, case: Case) -> Record:
+    retracings = session.scalars(select(Retracing).where(Retracing.case_number == case.number))
+    return Record(
+        analysis=latest(session, case, Revision.analysis) or Analysis(None),
+        delineation=latest(session, case, Revision.delineation),
+        signed=latest(session, case, Revision.signed),
+        retracings={(row.view, row.cine_key): row.retraced for row in retracings},
+    )
+
+
+def latest(session: Session, case: Case, column: InstrumentedAttribute[T | None]) -> T | None:
+    """The column's value in the last revision that has one."""
+    having = select(column).where(Revision.case_number == case.number, column.is_not(None))
+    return session.scalar(having.order_by(Revision.number.desc()).limit(1))
+
+
+def append(session: Session, case: Case, kind: Kind, *summary: str, **columns: object) -> None:
+    """Add a revision, after the case itself has been brought up to date."""
+    case.revision += 1
+    session.add(
+        Revision(
+            case_number=case.number, number=case.revision, kind=kind, summary=summary, **columns
+        )
+    )
+    refresh_attention(session, case)
+
+
+def refresh_attention(session: Session, case: Case) -> None:
+    states = set(session.scalars(select(Delivery.state).where(Delivery.case_number == case.number)))
+    case.delivery = next((state for state in DeliveryState if state in states), None)
+    case.attention = bool(case.flags) or case.delivery is DeliveryState.HELD

@@ -1,0 +1,98 @@
+"""The values that a case's revisions hold."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from atrio.results import Proposal, Tracing
+from atrio.study import Caution, Cine, StudyInfo
+
+
+class State(StrEnum):
+    ANALYSING = "analysing"
+    REVIEW = "review"
+    FAILED = "failed"
+    SIGNED = "signed"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    IGNORED = "ignored"
+    """No cine at all, as in a knee, or none yet. It stays off the worklist."""
+
+
+class Kind(StrEnum):
+    """What a revision did."""
+
+    PROPOSED = "proposed"
+    FAILED = "failed"
+    EDITED = "edited"
+    SIGNED = "signed"
+    AMENDED = "amended"
+    WITHDRAWN = "withdrawn"
+    REJECTED = "rejected"
+    FLAGGED = "flagged"
+    CONFIRMED = "confirmed"
+
+
+class Origin(StrEnum):
+    """Where a revision's outlines came from."""
+
+    MODEL = "model"
+    CORRECTED = "corrected"
+    DRAWN = "drawn"
+
+
+class Destination(StrEnum):
+    FHIR = "fhir"
+    ARCHIVE = "archive"
+    PACS = "pacs"
+
+
+class DeliveryState(StrEnum):
+    """From the worst to the best."""
+
+    HELD = "held"
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    SUPERSEDED = "superseded"
+
+
+IMAGES_CHANGED = "images-changed"
+PATIENT_CHANGED = "patient-changed"
+
+
+@dataclass(frozen=True)
+class Headers:
+    """What a study's headers say: enough to draw on it by hand."""
+
+    info: StudyInfo
+    cines: tuple[Cine, ...]
+    cautions: tuple[Caution, ...]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """One look at a study. It holds as much as was learnt before any failure."""
+
+    headers: Headers | None
+    proposal: Proposal | None = None
+    failure: str = ""
+    notes: tuple[Caution, ...] = ()
+    """Warnings about the case's own past."""
+
+
+@dataclass(frozen=True)
+class Retraced:
+    """The model's tracing of a cine that a reviewer chose."""
+
+    tracing: Tracing
+    warnings: tuple[Caution, ...]
+    model_version: str | None
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What the worklist shows of a case."""
+
+    lav_max_ml: float | None = None
+    lavi_max_ml_m2: float | None = None
+    confidence: float | None = None
+    warnings: tuple[Caution, ...] = ()

@@ -1,0 +1,98 @@
+"""Listing and finding cases."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from atrio.study import Caution, StudyInfo
+from atrio_app.cases.values import DeliveryState, State
+from atrio_app.store.tables import Case
+
+_LOW_CONFIDENCE = 0.5
+_ROUTINE = ("height-missing", "weight-missing")
+"""Many scanners record neither, and marking every case would mark none."""
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    revision: int
+    state: State
+    study: StudyInfo | None
+    received_at: datetime
+    lav_max_ml: float | None
+    lavi_max_ml_m2: float | None
+    confidence: float | None
+    warnings: tuple[Caution, ...]
+    doubtful: bool
+    reason: str
+    flags: tuple[Caution, ...]
+    delivery: DeliveryState | None
+
+
+@dataclass(frozen=True)
+class Page:
+    cases: list[Row]
+    total: int
+    counts: dict[State, int]
+
+
+def row_of(case: Case) -> Row:
+    figures = case.figures
+    unsure = figures.confidence is not None and figures.confidence < _LOW_CONFIDENCE
+    return Row(
+        id=case.id,
+        revision=case.revision,
+        state=case.state,
+        study=case.study,
+        received_at=case.received_at,
+        doubtful=unsure or any(warning.code not in _ROUTINE for warning in figures.warnings),
+        reason=case.reason,
+        flags=case.flags,
+        delivery=case.delivery,
+        **vars(figures),
+    )
+
+
+def list_cases(
+    session: Session, states: Sequence[State], search: str, attention: bool, offset: int, limit: int
+) -> Page:
+    wanted: list[ColumnElement[bool]] = [
+        func.instr(Case.search_text, word) > 0 for word in _plain(search).split()
+    ]
+    wanted += [Case.state.in_(states) if states else Case.state != State.IGNORED]
+    wanted += [Case.attention.is_(True)] if attention else []
+    page = select(Case).where(*wanted).order_by(Case.number.desc()).offset(offset).limit(limit)
+    return Page(
+        cases=[row_of(case) for case in session.scalars(page)],
+        total=session.scalar(select(func.count(Case.number)).where(*wanted)) or 0,
+        counts={state: n for state, n in count_by_state(session).items() if state != State.IGNORED},
+    )
+
+
+def count_by_state(session: Session) -> dict[State, int]:
+    counts = session.execute(select(Case.state, func.count()).group_by(Case.state))
+    return dict.fromkeys(State, 0) | dict(counts.tuples().all())
+
+
+def next_to_review(session: Session, after: Case | None) -> str | None:
+    waiting = select(Case.id).where(Case.state == State.REVIEW).order_by(Case.number.desc())
+    if after is None:
+        return session.scalar(waiting.limit(1))
+    below = session.scalar(waiting.where(Case.number < after.number).limit(1))
+    return below or session.scalar(waiting.where(Case.number > after.number).limit(1))
+
+
+def search_text(info: StudyInfo) -> str:
+    patient = info.patient
+    return _plain(f"{patient.name} {patient.id} {info.accession_number} {info.study_date or ''}")
+
+
+def _plain(text: str) -> str:
+    """Without case, accents or name separators, so that "muller, a" finds Müller^Anna."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(" " if c in "^,\0" else c for c in letters if not unicodedata.combining(c))

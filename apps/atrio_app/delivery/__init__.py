@@ -1,0 +1,1 @@
+"""The outbox that takes signed results to the EHR, the archive and the PACS."""

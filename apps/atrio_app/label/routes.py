@@ -1,0 +1,58 @@
+"""MONAI Label's endpoints that have a meaning for cines, each run off the event loop.
+
+Its own route functions are coroutines that block, and the rest of them take uploads, read logs,
+replace weights or proxy the archive without its query string.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form
+from monailabel.config import settings as monai_settings
+from monailabel.endpoints import datastore, info
+from monailabel.interfaces.utils.app import app_instance
+from pydantic import Json
+
+from atrio_app.api.context import Caller, Server
+from atrio_app.services import Services
+
+router = APIRouter(tags=["MONAI Label"])
+router.get("/info/")(info.app_info)
+router.get("/datastore/")(datastore.datastore)
+
+
+def start_label_app(state: Path) -> Services:
+    """Have MONAI Label load main.py as its one app."""
+    monai_settings.MONAI_LABEL_APP_DIR = str(Path(__file__).parents[1])
+    monai_settings.MONAI_LABEL_APP_CONF = {"state": str(state)}
+    monai_settings.MONAI_LABEL_STUDIES = str(state)
+    monai_settings.MONAI_LABEL_SESSIONS = False
+    services: Services = app_instance().services
+    return services
+
+
+@router.get("/datastore/image/info")
+def image_info(image: str, server: Server, user: Caller) -> Any:
+    found = datastore.get_image_info(image)
+    server.viewings.record(user.username, "viewed", image)
+    return found
+
+
+@router.get("/datastore/label/info")
+def label_info(label: str, tag: str, server: Server, user: Caller) -> Any:
+    found = datastore.get_label_info(label, tag)
+    server.viewings.record(user.username, "viewed", label)
+    return found
+
+
+@router.post("/infer/{model}")
+def infer(
+    model: str,
+    image: str,
+    server: Server,
+    user: Caller,
+    params: Annotated[Json[dict[str, Any]] | None, Form()] = None,
+) -> Any:
+    result = app_instance().infer((params or {}) | {"model": model, "image": image})
+    server.viewings.record(user.username, f"ran {model}", image)
+    return result["params"]

@@ -1,0 +1,44 @@
+"""The MONAI Label app. MONAI Label loads this file by its path, with `conf["state"]`."""
+
+import atrio_app.label  # noqa: F401  (it makes MONAI Label importable)
+
+# isort: split
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from monailabel.interfaces.app import MONAILabelApp
+
+from atrio import __version__
+from atrio_app.cases.record import NotFoundError
+from atrio_app.label.datastore import CineDatastore
+from atrio_app.label.inferers import Inferer, inferers
+from atrio_app.services import Services
+from atrio_app.settings import load_settings
+
+
+class AtrioApp(MONAILabelApp):  # type: ignore[misc]
+    def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
+        description = "Left atrial volume and function. Research use: not a medical device."
+        super().__init__(app_dir, studies, conf, "Atrio", description, __version__)
+
+    @cached_property
+    def services(self) -> Services:
+        return Services(load_settings(Path(self.conf["state"])))
+
+    def init_datastore(self) -> CineDatastore:
+        return CineDatastore(self.services.database)
+
+    def init_infers(self) -> dict[str, Inferer]:
+        return inferers(self.services.interactive)
+
+    def init_strategies(self) -> dict[str, Any]:
+        return {}
+
+    def infer(self, request: dict[str, Any], datastore: Any = None) -> Any:
+        if request["model"] not in self._infers:
+            raise NotFoundError(f"There is no such inferer; choose from {', '.join(self._infers)}.")
+        # MONAI Label would take any path on this machine for an image; we know only cases.
+        self.datastore().get_image_uri(request["image"])
+        return super().infer(request, datastore)

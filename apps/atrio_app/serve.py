@@ -1,0 +1,37 @@
+"""Running the server until it is told to stop."""
+
+import logging
+import os
+from pathlib import Path
+
+import uvicorn
+
+from atrio_app.api.app import create_app
+from atrio_app.label.routes import router, start_label_app
+from atrio_app.logs import configure_logging
+from atrio_app.store.lock import sole_use
+
+log = logging.getLogger(__name__)
+
+
+def serve(state: Path) -> None:
+    os.umask(0o077)  # All that the server writes is about patients.
+    configure_logging()
+    with sole_use(state):
+        services = start_label_app(state)
+        server = services.settings.server
+        log.info("Atrio is starting at %s, with its state in %s", server.url, state)
+        uvicorn.run(
+            create_app(services, router),
+            host=server.host,
+            port=server.port,
+            ssl_certfile=server.tls_certificate,
+            ssl_keyfile=server.tls_key,
+            proxy_headers=server.behind_proxy,
+            forwarded_allow_ips=list(server.proxy_addresses),
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )

@@ -1,0 +1,71 @@
+"""The parts of a running server, put together once."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import fhir_export
+from atrio.measurement import read_reference_table
+from atrio.results import SignedResult
+from atrio_app.access.logins import Logins
+from atrio_app.analysis.archive import archive_session
+from atrio_app.analysis.process import Worker
+from atrio_app.analysis.queue import AnalysisQueue
+from atrio_app.background import Loop
+from atrio_app.cases.values import Destination
+from atrio_app.delivery.dicom import to_archive, to_pacs
+from atrio_app.delivery.outbox import Courier
+from atrio_app.settings import Settings
+from atrio_app.store.audit import Viewings
+from atrio_app.store.database import open_database
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        table_file = settings.analysis.reference_table
+        self.table = read_reference_table(table_file) if table_file else None
+        self.database = open_database(settings.state)
+        self.logins = Logins(self.database, settings)
+        self.viewings = Viewings(self.database)
+        self.archive = archive_session(settings.dicomweb)
+        # Two, so that a reviewer who swaps a series never waits behind the queue.
+        self.interactive, self.background = Worker(settings), Worker(settings)
+        self.queue = AnalysisQueue(settings, self.database, self.background)
+        self.couriers = {
+            destination: Courier(self.database, destination, send, settings.delivery)
+            for destination, send in self._senders().items()
+        }
+        self.loops = [
+            Loop("analysis", self.queue.step),
+            *(Loop(name, courier.step) for name, courier in self.couriers.items()),
+        ]
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        for loop in self.loops:
+            loop.start()
+        try:
+            yield
+        finally:
+            for loop in self.loops:
+                loop.stop()
+            self.interactive.stop()
+            self.background.stop()
+
+    def wake(self) -> None:
+        """Say that there is new work, once it is committed."""
+        for loop in self.loops:
+            loop.wake()
+
+    def _senders(self) -> dict[Destination, Callable[[SignedResult], None]]:
+        settings = self.settings
+        senders: dict[Destination, Callable[[SignedResult], None]] = {
+            Destination.FHIR: lambda signed: fhir_export.deliver(
+                signed, settings.fhir, settings.fhir_folder
+            ),
+            Destination.ARCHIVE: partial(to_archive, settings, self.background),
+        }
+        if settings.pacs:
+            senders[Destination.PACS] = partial(to_pacs, settings.pacs, self.background)
+        return senders

@@ -1,0 +1,1 @@
+"""Alembic revisions, applied in order whenever the database is opened."""

@@ -1,0 +1,164 @@
+"""The schema. A change here needs a migration, and a test fails until it has one."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar
+
+from sqlalchemy import Enum, ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from atrio.results import Delineation, SignedResult
+from atrio.study import Caution, StudyInfo, View
+from atrio_app.access.roles import Role
+from atrio_app.cases.values import (
+    Analysis,
+    DeliveryState,
+    Destination,
+    Figures,
+    Kind,
+    Origin,
+    Retraced,
+    State,
+)
+from atrio_app.store.columns import Moment, Packed, now
+
+Key = Annotated[int, mapped_column(primary_key=True)]
+CaseKey = Annotated[int, mapped_column(ForeignKey("cases.number"), primary_key=True)]
+Text = Annotated[str, mapped_column(insert_default="")]
+Count = Annotated[int, mapped_column(insert_default=0)]
+Now = Annotated[datetime, mapped_column(insert_default=now)]
+
+
+class Base(DeclarativeBase):
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        datetime: Moment,
+        StrEnum: Enum(StrEnum, length=32, values_callable=lambda kind: [*map(str, kind)]),
+    }
+
+
+class Case(Base):
+    """A case as it stands, kept narrow for the worklist. Its revisions are the record."""
+
+    __tablename__ = "cases"
+    __table_args__ = (UniqueConstraint("study_instance_uid", "task"),)
+
+    number: Mapped[Key]
+    id: Mapped[str] = mapped_column(unique=True)
+    """Random, so that links and logs say nothing of the patient."""
+    study_instance_uid: Mapped[str]
+    task: Mapped[str] = mapped_column(insert_default="biplane")
+    state: Mapped[State] = mapped_column(index=True)
+    revision: Mapped[Count]
+    received_at: Mapped[Now]
+    draft: Mapped[bool] = mapped_column(insert_default=False)
+    attention: Mapped[bool] = mapped_column(insert_default=False)
+    delivery: Mapped[DeliveryState | None]
+    patient_id: Mapped[Text] = mapped_column(index=True)
+    search_text: Mapped[Text]
+    reason: Mapped[Text]
+    images_digest: Mapped[Text]
+    study: Mapped[StudyInfo | None] = mapped_column(Packed(StudyInfo))
+    figures: Mapped[Figures] = mapped_column(Packed(Figures), insert_default=Figures())
+    flags: Mapped[tuple[Caution, ...]] = mapped_column(
+        Packed(tuple[Caution, ...]), insert_default=()
+    )
+
+
+class Revision(Base):
+    """One event in a case. Triggers forbid changing or deleting it."""
+
+    __tablename__ = "revisions"
+
+    case_number: Mapped[CaseKey]
+    number: Mapped[Key]
+    kind: Mapped[Kind]
+    author: Mapped[str | None]
+    at: Mapped[Now]
+    summary: Mapped[tuple[str, ...]] = mapped_column(Packed(tuple[str, ...]))
+    lav_max_ml: Mapped[float | None]
+    lavi_max_ml_m2: Mapped[float | None]
+    origin: Mapped[Origin | None]
+    model_version: Mapped[str | None]
+    duration_s: Mapped[float | None]
+    request_digest: Mapped[str | None]
+    """Recognises the request that made it, should that be sent again."""
+    analysis: Mapped[Analysis | None] = mapped_column(Packed(Analysis), deferred=True)
+    delineation: Mapped[Delineation | None] = mapped_column(Packed(Delineation), deferred=True)
+    proposed: Mapped[Delineation | None] = mapped_column(Packed(Delineation), deferred=True)
+    """What the model had proposed when this was signed."""
+    signed: Mapped[SignedResult | None] = mapped_column(Packed(SignedResult), deferred=True)
+
+
+class Retracing(Base):
+    __tablename__ = "retracings"
+
+    case_number: Mapped[CaseKey]
+    view: Mapped[View] = mapped_column(primary_key=True)
+    cine_key: Mapped[str] = mapped_column(primary_key=True)
+    retraced: Mapped[Retraced] = mapped_column(Packed(Retraced))
+
+
+class Job(Base):
+    """A study waiting to be looked at. The transaction that stores the result deletes it."""
+
+    __tablename__ = "jobs"
+
+    case_number: Mapped[CaseKey]
+    requests: Mapped[Count]
+    """Grows with each announcement, so that one arriving during the analysis is not lost."""
+    forced: Mapped[bool] = mapped_column(insert_default=False)
+    due_at: Mapped[Now]
+    outages: Mapped[Count]
+    crashes: Mapped[Count]
+    case: Mapped[Case] = relationship(lazy="joined")
+
+
+class Delivery(Base):
+    __tablename__ = "deliveries"
+    __table_args__ = (
+        UniqueConstraint("case_number", "destination", "version"),
+        Index("ix_deliveries_due", "state", "destination", "due_at"),
+    )
+
+    id: Mapped[Key]
+    case_number: Mapped[int] = mapped_column(ForeignKey("cases.number"))
+    revision: Mapped[int]
+    version: Mapped[int]
+    destination: Mapped[Destination]
+    state: Mapped[DeliveryState] = mapped_column(insert_default=DeliveryState.PENDING)
+    reason: Mapped[Text]
+    attempts: Mapped[Count]
+    due_at: Mapped[Now]
+    updated_at: Mapped[Now] = mapped_column(onupdate=now)
+    case: Mapped[Case] = relationship()
+
+
+class Account(Base):
+    __tablename__ = "accounts"
+
+    username: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    practitioner_id: Mapped[str]
+    role: Mapped[Role]
+    password_hash: Mapped[str]
+
+
+class Login(Base):
+    __tablename__ = "logins"
+
+    token_digest: Mapped[str] = mapped_column(primary_key=True)
+    username: Mapped[str] = mapped_column(ForeignKey("accounts.username", ondelete="CASCADE"))
+    expires_at: Mapped[datetime]
+
+
+class AuditEntry(Base):
+    """Triggers forbid changing or deleting it."""
+
+    __tablename__ = "audit"
+
+    number: Mapped[Key]
+    at: Mapped[Now]
+    actor: Mapped[str]
+    action: Mapped[str]
+    case_id: Mapped[str | None] = mapped_column(index=True)
+    detail: Mapped[Text]

@@ -1,0 +1,177 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import date
+
+import pytest
+
+from atrio.study import Caution
+from tests.server.site import ok, refused, roof_raised, with_info
+
+
+def test_a_proposal_is_signed_as_shown_and_queued_for_delivery(site, sample):
+    case = site.analysed()
+    assert case["lav_max_ml"] == pytest.approx(sample.biplane_lav_max_ml, rel=0.02)
+    assert case["deliveries"] == []
+
+    signed = ok(site.sign(case, duration_s=8.5))
+
+    assert signed["state"] == "signed"
+    assert signed["review"] == case["review"]
+    assert signed["signature"]["reviewer"] == {"name": "Sample Ann", "practitioner_id": "P-1"}
+    assert {each["destination"] for each in signed["deliveries"]} == {"fhir", "archive"}
+    event = signed["history"][-1]
+    assert (event["origin"], event["model_version"], event["duration_s"]) == ("model", "truth", 8.5)
+    assert event["summary"] == ["Against the proposal: every step accepted"]
+
+
+def test_an_unsaved_correction_is_what_gets_signed(site):
+    case = site.analysed()
+    seen = ok(site.measure(case, roof_raised(case["review"]["delineation"])))
+
+    signed = ok(site.sign(case, seen))
+
+    assert signed["lav_max_ml"] == seen["measurement"]["lav_max_ml"] != case["lav_max_ml"]
+    assert signed["history"][-1]["origin"] == "corrected"
+    assert "4ch outline corrected" in signed["history"][-1]["summary"][-1]
+
+
+def test_outlines_other_than_those_measured_on_screen_are_not_signed(site):
+    case = site.analysed()
+    other = roof_raised(case["review"]["delineation"], pixels=0.01)
+    assert "not the figures" in refused(site.sign(case, delineation=other), 409)
+    assert site.case(case["id"])["deliveries"] == []
+
+
+def test_the_order_of_json_keys_does_not_matter(site):
+    case = site.analysed()
+    ok(site.sign(case, json.loads(json.dumps(case["review"], sort_keys=True))))
+
+
+def test_a_repeated_key_signs_once(site):
+    case = site.analysed()
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda n: ok(site.sign(case, duration_s=n)), range(4)))
+    assert {answer["revision"] for answer in answers} == {case["revision"] + 1}
+    assert len(site.case(case["id"])["deliveries"]) == 2
+
+
+def test_of_two_reviewers_at_once_one_gets_a_conflict(site):
+    case = site.analysed()
+    with ThreadPoolExecutor(2) as pool:
+        answers = list(pool.map(lambda who: site.sign(case, who=who), ["ann", "ben"]))
+    assert sorted(answer.status_code for answer in answers) == [200, 409]
+
+
+def test_a_stale_tab_can_neither_save_nor_sign(site):
+    stale = site.analysed()
+    delineation = stale["review"]["delineation"]
+    ok(site.draft(stale, roof_raised(delineation)))
+    assert "Sample Ann" in refused(site.sign(stale), 409)
+    refused(site.draft(stale, roof_raised(delineation, "2ch")), 409)
+
+
+def test_warnings_must_be_acknowledged(site, analysis):
+    proposal = replace(analysis.proposal, warnings=(Caution("jumps", "It jumps."),))
+    case = site.analysed(replace(analysis, proposal=proposal))
+    assert case["doubtful"]
+    assert "Acknowledge" in refused(site.sign(case, warnings_acknowledged=False), 422)
+
+
+def test_both_views_must_be_drawn_on_two_cines(site):
+    case = site.analysed()
+    delineation = case["review"]["delineation"]
+    four = delineation["tracings"]["4ch"]
+    for tracings, reason in (
+        ({"4ch": four}, "Both views"),
+        ({"2ch": four, "4ch": four}, "One cine"),
+    ):
+        seen = ok(site.measure(case, delineation | {"tracings": tracings}))
+        assert reason in refused(site.sign(case, seen), 422)
+
+
+def test_function_is_confirmed_only_with_every_frame_drawn(site):
+    case = site.analysed()
+    delineation = case["review"]["delineation"]
+    tracing = delineation["tracings"]["4ch"]
+    tracing["outlines"] = {tracing["end_systole"]: tracing["outlines"][tracing["end_systole"]]}
+    seen = ok(site.measure(case, delineation))
+    assert "every frame" in refused(site.sign(case, seen, function_confirmed=True), 422)
+    assert not ok(site.sign(case, seen))["signature"]["function_confirmed"]
+
+
+def test_signing_needs_a_practitioner(site):
+    case = site.analysed()
+    assert "Practitioner" in refused(site.sign(case, who="root"), 422)
+    refused(site.sign(case, who="plugin"), 403)
+
+
+def test_amending_and_withdrawing_append_versions(site):
+    signed = ok(site.sign(site.analysed()))
+    drafted = ok(site.draft(signed, roof_raised(signed["review"]["delineation"])))
+    assert drafted["draft"]
+    assert (drafted["state"], drafted["lav_max_ml"]) == ("signed", signed["lav_max_ml"])
+    assert "reason" in refused(site.sign(drafted), 422)
+
+    amended = ok(site.sign(drafted, reason="The roof\nwas cut short", who="ben"))
+    assert amended["lav_max_ml"] != signed["lav_max_ml"]
+    assert amended["signature"]["reason"] == "The roof was cut short"
+    refused(site.act(amended, "reject", reason="No"), 422)
+    refused(site.act(amended, "withdraw", reason=" "), 422)
+    withdrawn = ok(site.act(amended, "withdraw", reason="Wrong patient"))
+
+    assert (withdrawn["state"], withdrawn["lav_max_ml"]) == ("withdrawn", None)
+    signatures = [case["signature"] for case in (signed, amended, withdrawn)]
+    assert [(each["version"], each["status"]) for each in signatures] == [
+        (1, "final"),
+        (2, "amended"),
+        (3, "entered-in-error"),
+    ]
+    assert [(event["kind"], event["author"]) for event in withdrawn["history"]] == [
+        ("proposed", None),
+        ("signed", "Sample Ann"),
+        ("edited", "Sample Ann"),
+        ("amended", "Sample Ben"),
+        ("withdrawn", "Sample Ann"),
+    ]
+
+
+def test_an_amendment_in_progress_can_be_discarded(site):
+    signed = ok(site.sign(site.analysed()))
+    drafted = ok(site.draft(signed, roof_raised(signed["review"]["delineation"])))
+    url = f"/api/cases/{signed['id']}/draft?base_revision={drafted['revision']}"
+    back = ok(site.http.delete(url))
+    assert (back["draft"], back["review"]) == (False, signed["review"])
+
+
+def test_a_rejection_sends_nothing_and_can_be_thought_better_of(site):
+    case = site.analysed()
+    refused(site.act(case, "withdraw", reason="Not signed"), 422)
+    rejected = ok(site.act(case, "reject", reason="Breathing artefact"))
+    assert (rejected["state"], rejected["reason"]) == ("rejected", "Breathing artefact")
+    assert rejected["deliveries"] == []
+    assert ok(site.sign(rejected))["signature"]["version"] == 1
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "is_prior"),
+    [
+        ({}, {}, True),
+        ({"id_issuer": "A"}, {"id_issuer": "B"}, False),
+        ({"id": ""}, {"id": ""}, False),
+        ({"birth_date": date(1950, 1, 1)}, {"birth_date": date(1971, 1, 1)}, False),
+    ],
+)
+def test_the_prior_study_is_the_same_persons(site, analysis, then, now, is_prior):
+    ok(site.sign(site.analysed(with_info(analysis, patient=then, study_date=date(2020, 1, 1)))))
+    assert bool(site.analysed(with_info(analysis, patient=now))["prior"]) is is_prior
+
+
+def test_the_prior_study_is_the_last_earlier_one_that_stands(site, analysis):
+    cases = {
+        year: site.analysed(with_info(analysis, study_date=date(year, 1, 1)))
+        for year in (2019, 2018, 2020, 2021, 2030)
+    }
+    signed = {year: ok(site.sign(cases[year])) for year in (2019, 2018, 2020, 2030)}
+    ok(site.act(signed[2020], "withdraw", reason="Wrong patient"))
+    assert site.analysed()["prior"]["study"]["study_date"] == "2019-01-01"

@@ -8,9 +8,14 @@ from pathlib import Path
 
 from atrio.errors import AtrioError
 
+Column = str | tuple[str, ...]
+"""A column's name, or several names of which the header needs one."""
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
 
 def read_table(
-    path: Path, columns: Sequence[str], *, max_mb: int, max_rows: int
+    path: Path, columns: Sequence[Column], *, max_mb: int, max_rows: int
 ) -> dict[int, dict[str, str]]:
     """The rows below the header that holds `columns`, by line number, with their cells trimmed.
 
@@ -18,16 +23,20 @@ def read_table(
     """
     if path.stat().st_size > max_mb * 1_000_000:
         raise AtrioError(f"{path.name} is larger than {max_mb} MB.")
+    import charset_normalizer  # Here, because most runs read no table.
+
+    # However little the text is like prose: identifiers and numbers never are.
+    text = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10).best()
+    if text is None or "\0" in str(text):
+        raise AtrioError(f"{path.name} is not a text table. Save it as CSV UTF-8.")
+    choices = [(column,) if isinstance(column, str) else column for column in columns]
     try:
-        header, rows = _split(path.read_text(encoding="utf-8-sig"), columns)
-    except UnicodeDecodeError as error:
-        raise AtrioError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.") from error
+        header, rows = _split(str(text), choices)
     except csv.Error as error:
         raise AtrioError(f"{path.name} is not a CSV table: {error}.") from error
     if not rows:
-        raise AtrioError(
-            f"{path.name} needs the columns {', '.join(columns)}, once each, and rows below them."
-        )
+        names = ", ".join(choice[0] for choice in choices)
+        raise AtrioError(f"{path.name} needs the columns {names}, once each, and rows below them.")
     if len(rows) > max_rows:
         raise AtrioError(f"{path.name} has more than {max_rows} rows.")
     for line, row in rows.items():
@@ -42,11 +51,12 @@ def read_table(
     }
 
 
-def _split(text: str, columns: Sequence[str]) -> tuple[list[str], dict[int, list[str]]]:
+def _split(text: str, choices: Sequence[tuple[str, ...]]) -> tuple[list[str], dict[int, list[str]]]:
     for delimiter in ",;\t":  # Only the one in use splits the header into its columns.
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True)
         for cells in reader:
             header = [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in cells]
-            if all(header.count(column) == 1 for column in columns):
-                return header, {reader.line_num: row for row in reader if "".join(row).strip()}
+            if all(max(map(header.count, names)) == 1 for names in choices):
+                numbered = ((reader.line_num, row) for row in reader)
+                return header, {line: row for line, row in numbered if "".join(row).strip()}
     return [], {}

@@ -1,13 +1,16 @@
 """`atrio measure`: one study, to a short text or JSON."""
 
 import json
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
 from atrio.cli._options import EXISTING_FILE, OUTPUT_FOLDER, models_option
 from atrio.errors import AtrioError
+
+_Command = Callable[..., None]
 
 
 def _body_size(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
@@ -16,7 +19,7 @@ def _body_size(context: click.Context, option: click.Parameter, text: str | None
     from atrio.measurement.body import HEIGHT, WEIGHT
 
     field = HEIGHT if option.name == "height_cm" else WEIGHT
-    value: float = click.FLOAT.convert(text.replace(",", "."), option, context)
+    value = float(text.replace(",", ".")) if re.fullmatch(r"\s*\d+([.,]\d*)?\s*", text) else 0
     if not field.low <= value <= field.high:
         raise click.BadParameter(
             f"{text} is not a {field.name} in {field.unit} ({field.low:g} to {field.high:g})."
@@ -24,7 +27,7 @@ def _body_size(context: click.Context, option: click.Parameter, text: str | None
     return value
 
 
-def _one_of(flag: str, default: str, other: str, meaning: str) -> Any:
+def _one_of(flag: str, default: str, other: str, meaning: str) -> Callable[[_Command], _Command]:
     choice = click.Choice([default, other], case_sensitive=False)
     return click.option(flag, type=choice, default=default, show_default=True, help=meaning)
 
@@ -64,10 +67,10 @@ def command(
         raise click.UsageError("Give a STUDY, or name both views with --2ch and --4ch.")
 
     from atrio.api import measure_study
+    from atrio.cli._measured_text import describe
     from atrio.inference import Models
     from atrio.measurement import read_reference_table
     from atrio.measurement.summary import summarise
-    from atrio.measurement.text import describe
     from atrio.results import BsaFormula, LengthConstruction, LengthRule, Method
 
     result = measure_study(
@@ -92,4 +95,4 @@ def command(
         out.mkdir(parents=True, exist_ok=True)
         draw_overlay(result.study, proposal.delineation, measurement).save(out / "overlay.png")
         (out / "result.json").write_text(document + "\n")
-    click.echo(document if as_json else describe(proposal, measurement, result.reference))
+    click.echo(document if as_json else describe(result))

@@ -5,13 +5,7 @@ from dataclasses import dataclass, replace
 
 from atrio.evaluation.cases import Case, studies
 from atrio.evaluation.statistics import Limits, Share, limits_of_agreement, share
-from atrio.geometry.outline import Outline
-from atrio.measurement.section import (
-    Section,
-    UnmeasurableError,
-    biplane_volume_ml,
-    measure_section,
-)
+from atrio.measurement.section import Section, biplane_volume_ml, section_if_any
 from atrio.results import Method
 
 _REFERENCE_FRAME = "at the reference's frame"
@@ -112,19 +106,12 @@ def _areas(cases: Sequence[Case]) -> _Entries:
 
 
 def _reference(case: Case) -> Section | None:
-    return _section(case.outlines[0], case)
+    return section_if_any(case.outlines[0], case.cine)
 
 
 def _found(case: Case, frame: str) -> Section | None:
     index = case.reading.es if frame == _OWN_FRAME else case.label.scored_frame
-    return None if index is None else _section(case.reading.outlines.get(index), case)
-
-
-def _section(outline: Outline | None, case: Case) -> Section | None:
-    try:
-        return outline and measure_section(outline, case.cine)
-    except UnmeasurableError:
-        return None
+    return None if index is None else section_if_any(case.reading.outlines.get(index), case.cine)
 
 
 def _volume_ml(two: Section | None, four: Section | None) -> float | None:

@@ -118,12 +118,21 @@ def timed_by_four_chamber(cases: Sequence[Case]) -> list[Case]:
 
 def second_readings(cases: Sequence[Case], second: Sequence[Label]) -> list[Case]:
     """The cases that a second reader also labelled, with that reading in place of Atrio's."""
-    by_source = {(each.source, each.view): each for each in second if each.quality != "unusable"}
+    by_source = shared_sources([case.label for case in cases], second)
     return [
         replace(case, reading=Reading(label.outlines, label.es))
         for case in cases
         if (label := by_source.get((case.label.source, case.label.view)))
     ]
+
+
+def shared_sources(
+    first: Sequence[Label], second: Sequence[Label]
+) -> dict[tuple[str, View], Label]:
+    """The second reader's usable labels of the images that the first one labelled."""
+    wanted = {(label.source, label.view) for label in first}
+    usable = {(label.source, label.view): label for label in second if label.quality != "unusable"}
+    return {key: label for key, label in usable.items() if key in wanted}
 
 
 def _best_cines(cases: Sequence[Case]) -> dict[tuple[tuple[str, str], View], Case]:

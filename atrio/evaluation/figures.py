@@ -1,6 +1,5 @@
 """The figures of an evaluation. The JSON file is an `Evaluation`, field for field."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -67,7 +66,7 @@ class Flagging:
 @dataclass(frozen=True)
 class Reviews:
     studies: int
-    steps: dict[str, dict[Verdict, int]]
+    steps: dict[str, dict[Verdict, Share]]
     reading_time_s: Spread | None
 
 
@@ -148,15 +147,22 @@ def review_figures(labels: Sequence[Label]) -> Reviews | None:
     reviewed = [(label, label.review) for label in labels if label.review]
     if not reviewed:
         return None
-    counts = Counter((label.view, *each) for label, r in reviewed for each in r.steps.items())
+    verdicts = {
+        f"{view} {step}": [
+            review.steps[step]
+            for label, review in reviewed
+            if label.view is view and step in review.steps
+        ]
+        for step in Step
+        for view in View
+    }
     durations_s = {label.study: review.duration_s for label, review in reviewed}
     timed = [duration for duration in durations_s.values() if duration is not None]
     return Reviews(
         studies=len(durations_s),
         steps={
-            f"{view} {step}": {verdict: counts[view, step, verdict] for verdict in Verdict}
-            for step in Step
-            for view in View
+            step: {verdict: share([each is verdict for each in given]) for verdict in Verdict}
+            for step, given in verdicts.items()
         },
         reading_time_s=spread(timed) if timed else None,
     )

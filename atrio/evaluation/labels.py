@@ -82,6 +82,7 @@ def read_labels(path: Path, splits: Collection[str] | None = None) -> list[Label
         raise AtrioError(f"{path.name} must hold a JSON list, with one row a cine or frame.")
 
     labels = []
+    first_rows: dict[tuple[str, View], int] = {}
     for number, row in enumerate(rows, start=1):
         try:
             labels.append(_label(row, path.parent))
@@ -89,6 +90,12 @@ def read_labels(path: Path, splits: Collection[str] | None = None) -> list[Label
             raise AtrioError(f"{path.name}, row {number}: {error} is missing.") from error
         except (ValueError, TypeError, AttributeError, OverflowError) as error:
             raise AtrioError(f"{path.name}, row {number}: {str(error).rstrip('.')}.") from error
+        first = first_rows.setdefault((labels[-1].source, labels[-1].view), number)
+        if first != number:
+            raise AtrioError(
+                f"{path.name}: rows {first} and {number} label the same images. "
+                "Keep a second reader's labels in a file of their own."
+            )
     return [label for label in labels if splits is None or label.split in splits]
 
 
@@ -144,6 +151,10 @@ def _located(label: Label, study: str) -> str | Path:
 def _label(row: dict[str, Any], folder: Path) -> Label:
     if not isinstance(row, dict):
         raise ValueError("a row must be a JSON object")
+    if not isinstance(row["outlines"], dict):
+        raise ValueError(
+            'outlines must give the points by frame, as in {"8": [[column, row], ...]}'
+        )
     outlines = {_frame(frame): _outline(knots) for frame, knots in row["outlines"].items()}
     es = None if row.get("es") is None else _frame(row["es"])
     quality = _one_of("quality", row.get("quality", "good"), ("good", "fair", "unusable"))

@@ -75,7 +75,7 @@ def _natural_spline(knots: Floats) -> Floats:
 
 
 def _second_derivatives(step: list[float], slope: list[complex]) -> list[complex]:
-    """Thomas's algorithm. LAPACK would wake its threads for every outline, at ten times the cost."""
+    """Thomas's algorithm. LAPACK would wake its threads for each outline, at ten times the cost."""
     ratios, bends = [0.0], [0j]
     for i in range(1, len(step)):
         pivot = 2 * (step[i - 1] + step[i]) - step[i - 1] * ratios[-1]

@@ -35,12 +35,12 @@ class Plane:
 
     def to_patient(self, points: Floats, spacing_mm: Spacing) -> Floats:
         """(n, 2) pixel points as (n, 3) patient millimetres."""
-        return np.array(self.origin_mm) + (points * np.array(spacing_mm)) @ self.axes
+        return np.asarray(self.origin_mm + (points * spacing_mm) @ self.axes)
 
     def distance_mm(self, points_mm: Floats) -> Floats:
         """The signed distance of (n, 3) patient points from this plane."""
-        return (points_mm - np.array(self.origin_mm)) @ self.normal
+        return np.asarray((points_mm - self.origin_mm) @ self.normal)
 
     def angle_deg(self, other: "Plane") -> float:
         """The angle between two planes, from 0 to 90."""
-        return float(np.degrees(np.arccos(min(1.0, abs(self.normal @ other.normal)))))
+        return float(np.degrees(np.arccos(min(1.0, abs(float(self.normal @ other.normal))))))

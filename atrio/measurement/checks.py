@@ -14,6 +14,8 @@ from atrio.measurement.section import MeasuredTracing, Section, UnmeasurableErro
 from atrio.results import LengthConstruction, Tracing
 from atrio.study import Caution, View
 
+SIZE_IMPLAUSIBLE = "size-implausible"
+
 _AREA_CM2 = (5, 65)
 _LENGTH_CM = (2, 11)
 _MIN_ROUNDNESS = 0.55
@@ -61,7 +63,7 @@ def view_warnings(measured: MeasuredTracing, view: View) -> list[Caution]:
 def _size(section: Section, view: View) -> _Doubts:
     if not (_within(section.area_cm2, _AREA_CM2) and _within(section.length_cm, _LENGTH_CM)):
         yield (
-            "size-implausible",
+            SIZE_IMPLAUSIBLE,
             f"The {view} outline covers {section.area_cm2:.1f} cm² and is {section.length_cm:.1f} "
             "cm long, unlike an adult's left atrium. Check the outline and the pixel spacing.",
         )

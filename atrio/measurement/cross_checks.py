@@ -10,7 +10,7 @@ from atrio.study import Caution, View
 
 _MIN_LENGTH_RATIO = 0.70
 _MIN_PLANE_ANGLE_DEG = 30
-_MAX_CROSSING_GAP_MM = 12
+_MAX_CROSSING_GAP_MM = 10
 
 
 def pair_warnings(two: MeasuredTracing, four: MeasuredTracing) -> list[Caution]:

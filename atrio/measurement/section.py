@@ -94,16 +94,15 @@ def measure_section(
     return Section(curve, area_mm2 / 100, roof, line)
 
 
-def cycle_sections(tracing: Tracing, construction: LengthConstruction) -> list[Section | None]:
-    """One for each frame in time order; None where there is no outline that can be measured."""
-    sections: list[Section | None] = []
-    for frame in tracing.cine.frames:
-        outline = tracing.outlines.get(frame.key)
-        try:
-            sections.append(outline and measure_section(outline, tracing.cine, construction))
-        except UnmeasurableError:
-            sections.append(None)
-    return sections
+def section_if_any(
+    outline: Outline | None,
+    cine: Cine,
+    construction: LengthConstruction = LengthConstruction.CENTRE_OF_MASS,
+) -> Section | None:
+    try:
+        return measure_section(outline, cine, construction) if outline else None
+    except UnmeasurableError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -112,6 +111,7 @@ class MeasuredTracing:
     end_systole: Section
     """With the reviewer's length, if they set one."""
     cycle: list[Section | None]
+    """In time order; None where there is no outline that can be measured."""
 
     @property
     def whole_cycle(self) -> list[Section] | None:
@@ -125,4 +125,6 @@ def measure_tracing(tracing: Tracing, construction: LengthConstruction) -> Measu
     if tracing.es_outline is None:
         raise UnmeasurableError("is not drawn")
     section = measure_section(tracing.es_outline, tracing.cine, construction, tracing.length_end)
-    return MeasuredTracing(tracing, section, cycle_sections(tracing, construction))
+    outlines = (tracing.outlines.get(frame.key) for frame in tracing.cine.frames)
+    cycle = [section_if_any(outline, tracing.cine, construction) for outline in outlines]
+    return MeasuredTracing(tracing, section, cycle)

@@ -1,0 +1,59 @@
+"""The report's pictures, each as a data URL so that the report is one file."""
+
+import base64
+import io
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from atrio.arrays import Floats
+from atrio.evaluation.agreement import Agreement
+from atrio.evaluation.cases import Case
+
+REFERENCE_COLOUR = "#28c8ff"
+ATRIO_COLOUR = "#ffc428"
+_INK, _ACCENT = "#1c2733", "#1769aa"
+
+
+def bland_altman(agreement: Agreement) -> str:
+    figure = Figure(figsize=(5, 3))
+    axes = figure.add_axes((0.14, 0.17, 0.84, 0.8))
+    axes.axhline(0, color="#9aa5b1", linewidth=0.6)
+    if limits := agreement.limits:
+        for level, interval, style in (
+            (limits.bias, limits.bias_interval, "-"),
+            (limits.lower, limits.lower_interval, "--"),
+            (limits.upper, limits.upper_interval, "--"),
+        ):
+            axes.axhspan(*interval, color=_ACCENT, alpha=0.09, linewidth=0)
+            axes.axhline(level, color=_ACCENT, linestyle=style, linewidth=1)
+    means, differences = zip(*agreement.points.values(), strict=True)
+    axes.scatter(means, differences, s=16, color=_INK, alpha=0.75, linewidths=0, zorder=3)
+    axes.set_xlabel(f"Mean of the two ({agreement.value_unit})")
+    axes.set_ylabel(f"Excess over reference ({agreement.unit})")
+    axes.spines[["top", "right"]].set_visible(False)
+    return _data_url(figure, "svg", "image/svg+xml")
+
+
+def case_picture(case: Case, frame: Floats) -> str:
+    """Both outlines on the reference's frame, with a dot on the first hinge."""
+    figure = Figure(figsize=(4, 4), facecolor="black")
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    low, high = np.percentile(frame, [1, 99.7])
+    axes.imshow(frame, cmap="gray", vmin=low, vmax=high, aspect="auto", interpolation="bicubic")
+    curves = [outline.curve for outline in case.outlines if outline]
+    for curve, colour in zip(curves, (REFERENCE_COLOUR, ATRIO_COLOUR), strict=False):
+        axes.plot(*curve.T, color=colour, linewidth=1.4, marker="o", markersize=5, markevery=[0])
+        axes.plot(*curve[[0, -1]].T, color=colour, linewidth=1, linestyle=":")
+    points, spacing_mm = np.vstack(curves), np.array(case.cine.spacing_mm)
+    column, row = (points.min(axis=0) + points.max(axis=0)) / 2
+    across, down = 0.9 * (np.ptp(points, axis=0) * spacing_mm).max() / spacing_mm
+    axes.set(xlim=(column - across, column + across), ylim=(row + down, row - down))
+    return _data_url(figure, "jpeg", "image/jpeg")
+
+
+def _data_url(figure: Figure, kind: str, media_type: str) -> str:
+    content = io.BytesIO()
+    figure.savefig(content, format=kind, dpi=120)
+    return f"data:{media_type};base64,{base64.b64encode(content.getvalue()).decode()}"

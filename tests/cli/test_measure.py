@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from atrio.cli import main
+from atrio.geometry.polygon import area
+from sample_data import write_study
+
+
+def atrio_measure(*arguments):
+    return CliRunner().invoke(main, ["measure", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    return folder, write_study(folder, decoys=False, frames=20, lav_max_ml=85)
+
+
+def test_json_is_all_of_stdout_and_is_saved_beside_the_overlay(sample, tmp_path):
+    folder, truth = sample
+    done = atrio_measure(folder, "--json", "--out", tmp_path / "new" / "out")
+    result = json.loads(done.stdout)
+    assert result == json.loads((tmp_path / "new/out/result.json").read_text())
+    assert Image.open(tmp_path / "new/out/overlay.png").width > 1000
+    assert result["lav_max_ml"] == pytest.approx(truth.lav_max_ml, rel=0.12)
+    assert result["lavi_max_ml_m2"] == pytest.approx(result["lav_max_ml"] / result["bsa_m2"], 1e-3)
+    for name, view in result["views"].items():
+        assert view["series_instance_uid"] == truth.series_uids[name]
+        assert [f["sop_instance_uid"] for f in view["frames"]] == list(truth.cines[name].frame_keys)
+        outline_mm = np.multiply(view["frames"][view["es_frame"]]["outline"], view["spacing_mm"])
+        assert area(outline_mm) / 100 == pytest.approx(view["area_cm2"], abs=0.01)
+    at_es = result["function"]["curve"][result["views"]["4ch"]["es_frame"]]
+    assert at_es["volume_ml"] == result["lav_max_ml"]
+    assert at_es["frames"]["2ch"] == result["views"]["2ch"]["es_frame"]
+
+
+def test_the_text_follows_the_options(sample, tmp_path):
+    table = tmp_path / "ranges.csv"
+    table.write_text(
+        "sex,age_from,age_to,low_ml_m2,high_ml_m2,source,population\n"
+        "F,18,,10,20,Our study,Our people\nM,18,,10,20,Our study,Our people\n"
+    )
+    options = "--height-cm 170 --weight-kg 70,0 --bsa du-bois --length-rule mean"
+    done = atrio_measure(sample[0], *options.split(), "--reference-table", table)
+    text = " ".join(done.stdout.split())
+    assert done.exit_code == 0
+    for words in ("1.81 m²", "the mean length", "10 to 20 mL/m². Our people", "Enlargement mild"):
+        assert words in text
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "",
+        "--2ch a",
+        "study --height-cm nan",
+        "study --height-cm 1.75",
+        "study --height-cm tall",
+        "study --weight-kg inf",
+        "study --weight-kg 0",
+        "study --weight-kg -70",
+        "study --weight-kg 70,000,0",
+        "study --length longest",
+    ],
+)
+def test_wrong_usage_exits_2(arguments):
+    done = atrio_measure(*arguments.split())
+    assert (done.exit_code, done.stdout) == (2, "")
+
+
+def test_a_study_that_cannot_be_measured_exits_1_with_nothing_on_stdout(sample):
+    done = atrio_measure(sample[0] / "4ch", "--json")
+    assert (done.exit_code, done.stdout) == (1, "")
+    assert "2ch" in done.stderr

@@ -56,6 +56,8 @@ class Cine:
     spacing_mm: Spacing
     plane: Plane | None
     frames: tuple[Frame, ...]
+    cautions: tuple[Caution, ...] = ()
+    """Doubts from reading, which matter only if this cine is measured."""
 
 
 @dataclass(frozen=True)

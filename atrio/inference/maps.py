@@ -1,0 +1,65 @@
+"""What a network answers, and the outline that follows from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from contourpy import LineType, contour_generator
+
+from atrio.arrays import Floats
+from atrio.geometry.outline import spread_evenly
+
+CLASSES = ("2ch", "4ch", "3ch", "other")
+"""The three-chamber view has a class of its own because it is the nearest miss for both."""
+STRIDE = 2
+"""Window pixels to one cell of a map."""
+KNOTS = 15
+
+_MIN_CONTOUR_POINTS = 12
+_MIN_HINGE_GAP = 2.0
+_HINGE_REACH = 4
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A network's answer for one window."""
+
+    maps: Floats
+    """(3, rows, columns) logits: the atrium, the first hinge and the last."""
+    view: Floats
+    """The probability of each of `CLASSES`."""
+    valve_open: float
+
+    def knots(self) -> Floats | None:
+        """(KNOTS, 2) window pixels from hinge to hinge, or None if no atrium is seen."""
+        wall = _longest_contour(self.maps[0])
+        first, last = _peak(self.maps[1]), _peak(self.maps[2])
+        if len(wall) < _MIN_CONTOUR_POINTS or np.linalg.norm(last - first) < _MIN_HINGE_GAP:
+            return None
+        roof = _roof(wall, first, last)
+        return spread_evenly(np.vstack([first, roof, last]), KNOTS) * STRIDE + (STRIDE - 1) / 2
+
+
+def _longest_contour(logits: Floats) -> Floats:
+    # The margin closes a contour that runs off the map.
+    margined = np.full(np.add(logits.shape, 2), -10.0)
+    margined[1:-1, 1:-1] = logits
+    lines = contour_generator(z=margined, line_type=LineType.Separate).lines(0.0)
+    return np.asarray(max(lines, key=len, default=np.empty((0, 2))))[:-1] - 1
+
+
+def _peak(logits: Floats) -> Floats:
+    """The centre of mass round the highest cell, so that a second peak cannot pull it aside."""
+    row, column = np.unravel_index(logits.argmax(), logits.shape)
+    top, left = max(int(row) - _HINGE_REACH, 0), max(int(column) - _HINGE_REACH, 0)
+    near = logits[top : row + _HINGE_REACH + 1, left : column + _HINGE_REACH + 1]
+    weight = np.exp(near - near.max())
+    weight /= weight.sum()
+    across, down = weight.sum(axis=0), weight.sum(axis=1)
+    return np.array([left + across @ np.arange(len(across)), top + down @ np.arange(len(down))])
+
+
+def _roof(wall: Floats, first: Floats, last: Floats) -> Floats:
+    """The longer way round a closed contour, from near the first hinge to near the last."""
+    wall = np.roll(wall, -np.linalg.norm(wall - first, axis=1).argmin(), axis=0)
+    end = int(np.linalg.norm(wall - last, axis=1).argmin())
+    return wall[1:end] if end > len(wall) / 2 else wall[:end:-1]

@@ -1,0 +1,69 @@
+"""Which view a frame shows, and where its atrium lies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from atrio.arrays import Floats
+from atrio.geometry.plane import Spacing
+from atrio.geometry.polygon import area
+from atrio.inference.maps import CLASSES, Answer
+from atrio.inference.models import Models, Role
+from atrio.inference.window import Window
+from atrio.study import View
+
+_MIN_AREA_PIXELS = 12.0
+_WORTH_A_SECOND_LOOK = 0.02
+_SECOND_LOOKS = ((90, (-0.85, 0.85)), (200, (0.85, 0.85)), (315, (-1, 1)))
+"""Turns in degrees, and zooms."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    view: Floats
+    """The probability of each of `CLASSES`."""
+    knots: Floats | None
+    """A first outline, in image pixels; None if no atrium was seen."""
+
+    def chance_of(self, view: View) -> float:
+        return float(self.view[CLASSES.index(view)])
+
+    @property
+    def likeliest(self) -> str:
+        return CLASSES[self.view.argmax()]
+
+
+def sight(frame: Floats, spacing_mm: Spacing, models: Models, *, insist: bool = False) -> Sighting:
+    """Let the finder look from several sides, and the outliner check what it found.
+
+    Unless we `insist`, a frame that is plainly no long-axis view gets only one look.
+    """
+    field = Window.of_field(frame.shape, spacing_mm)
+    answers = models.run(Role.FINDER, [field.cut(frame)])
+    if not insist and 1 - answers[0].view[CLASSES.index("other")] < _WORTH_A_SECOND_LOOK:
+        return Sighting(answers[0].view, None)
+    others = [field.varied(turn_deg=turn, zoom=zoom) for turn, zoom in _SECOND_LOOKS]
+    answers += models.run(Role.FINDER, [window.cut(frame) for window in others])
+    from_afar = np.mean([answer.view for answer in answers], axis=0)
+    found = [k for k in map(knots_in_image, answers, [field, *others]) if k is not None]
+    if not found:
+        return Sighting(from_afar, None)
+
+    window = Window.of_atrium(most_typical(found), spacing_mm)
+    [close] = models.run(Role.OUTLINER, [window.cut(frame)])
+    both = np.sqrt(from_afar * close.view)
+    return Sighting(both / both.sum(), knots_in_image(close, window))
+
+
+def knots_in_image(answer: Answer, window: Window) -> Floats | None:
+    knots = answer.knots()
+    if knots is None or area(knots) < _MIN_AREA_PIXELS:
+        return None
+    return window.to_image(knots)
+
+
+def most_typical(candidates: list[Floats]) -> Floats:
+    """The set of knots that lies nearest to all the others."""
+    stack = np.array(candidates)
+    apart = np.linalg.norm(stack[:, None] - stack, axis=3).mean(axis=2)
+    return candidates[int(apart.sum(axis=1).argmin())]

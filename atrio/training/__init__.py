@@ -1,0 +1,1 @@
+"""Training with MONAI and PyTorch. Nothing that measures a study imports this."""

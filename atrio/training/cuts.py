@@ -1,0 +1,109 @@
+"""Standard cardiac planes cut from whole-heart 3D scans, for a look unlike the cines'."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import nibabel
+import numpy as np
+from numpy.random import Generator
+from scipy import ndimage
+
+from atrio.arrays import Floats
+
+TEST_SCANS = 4
+"""The last ones in name order, which training never sees."""
+PIXEL_MM = 1.5
+_SIDE = 200
+_TOWARDS_APEX = np.array([-0.62, 0.62, -0.48])
+"""Where a ventricle usually points: left, forwards and down, in NIfTI's axes."""
+_HEAD = np.array([0.0, 0.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Cut:
+    view: str
+    pixels: Floats
+    atrium: Floats
+    """The scan's own mask on this plane, from 0 to 1, with its vein stubs."""
+
+
+@dataclass(frozen=True)
+class WholeHeart:
+    voxels: Floats
+    mask: Floats
+    affine: Floats
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        image = nibabel.Nifti1Image.from_filename(path)
+        label = nibabel.Nifti1Image.from_filename(path.parents[1] / "labels" / path.name)
+        mask = ndimage.affine_transform(
+            label.get_fdata(dtype=np.float32),
+            np.linalg.inv(label.affine) @ image.affine,
+            output_shape=image.shape,
+            order=1,
+        )
+        return cls(image.get_fdata(dtype=np.float32), mask, image.affine)
+
+    def cuts(self, count: int, rng: Generator) -> Iterator[Cut]:
+        """`count` cuts of each view, each planned a little differently."""
+        valve, axis = self._long_axis()
+        for _ in range(count):
+            along = _unit(axis + rng.normal(0, 0.06, 3))
+            up = _unit(_HEAD - along * (_HEAD @ along))
+            right = np.cross(along, up)
+            centre = valve + 10 * along + rng.normal(0, 1.5, 3)
+            for view, roll_deg in (("2ch", -8), ("3ch", 52), ("4ch", 105)):
+                roll = np.radians(roll_deg + rng.uniform(-9, 9))
+                yield self._cut(view, centre, along, np.cos(roll) * up + np.sin(roll) * right)
+            yield self._cut("other", centre + rng.uniform(38, 52) * right, along, up)
+            yield self._cut("other", centre + rng.uniform(-45, 55) * along, right, up)
+
+    def _long_axis(self) -> tuple[Floats, Floats]:
+        """The middle of the mitral orifice, and the direction of the ventricle's blood from it."""
+        voxel_mm = float(np.linalg.norm(self.affine[:3, 0]))
+        inside = self.mask > 0.5
+        blood = ndimage.gaussian_filter(self.voxels, 1) > 0.72 * np.median(self.voxels[inside])
+        depth_mm = ndimage.distance_transform_edt(blood | inside) * voxel_mm
+        atrium = self._millimetres(ndimage.binary_erosion(inside, iterations=4)).mean(axis=0)
+
+        rim = ndimage.binary_dilation(inside) & ~inside
+        points = self._millimetres(rim)
+        ahead = _unit(points - atrium) @ _TOWARDS_APEX > 0.65
+        valve = np.average(points[ahead], axis=0, weights=depth_mm[rim][ahead] ** 2 + 1e-6)
+
+        pool = (depth_mm > 4) & ~inside
+        offsets = self._millimetres(pool) - valve
+        reach, axis = np.linalg.norm(offsets, axis=1), _TOWARDS_APEX
+        for _ in range(3):
+            cone = (_unit(offsets) @ axis > 0.92) & (reach > 20) & (reach < 60)
+            axis = _unit(
+                np.vstack([offsets[cone], _TOWARDS_APEX]).mean(axis=0) + 20 * _TOWARDS_APEX
+            )
+        return valve, axis
+
+    def _millimetres(self, voxels: Floats) -> Floats:
+        points: Floats = nibabel.affines.apply_affine(self.affine, np.argwhere(voxels))
+        return points
+
+    def _cut(self, view: str, centre: Floats, across: Floats, up: Floats) -> Cut:
+        rows, columns = (np.mgrid[:_SIDE, :_SIDE, :1][:2] - _SIDE / 2) * PIXEL_MM
+        plane = centre + columns * across - rows * up
+        slab = plane + np.array([-2.0, 0, 2])[:, None, None, None] * np.cross(across, up)
+        where = np.moveaxis(nibabel.affines.apply_affine(np.linalg.inv(self.affine), slab), -1, 0)
+        pixels, atrium = (
+            ndimage.map_coordinates(volume, where, order=1).mean(axis=0)
+            for volume in (self.voxels, self.mask)
+        )
+        return Cut(view, pixels, atrium)
+
+
+def training_scans(folder: Path) -> list[Path]:
+    return sorted(folder.glob("wholeheart/images/*.nii.gz"))[:-TEST_SCANS]
+
+
+def _unit(vectors: Floats) -> Floats:
+    unit: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return unit

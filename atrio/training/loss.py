@@ -1,0 +1,41 @@
+"""How wrong a network's answer is, counting only what each example knows."""
+
+import torch
+from monai.losses.dice import DiceLoss
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, interpolate
+
+from atrio.inference.maps import STRIDE
+from atrio.training.batches import UNKNOWN_VIEW, Batch
+
+_HINGE_SIGMA_CELLS = 1.0
+_DICE = DiceLoss(sigmoid=True)
+
+
+def losses(answer: tuple[Tensor, Tensor, Tensor], batch: Batch) -> dict[str, Tensor]:
+    """The weighted terms, by name; a term that no example of the batch knows is absent."""
+    maps, views, valves = answer
+    terms = {}
+    if (drawn := batch.hinges[:, 0, 0].isfinite()).any():
+        atrium = interpolate(maps[drawn, :1], scale_factor=float(STRIDE), mode="bilinear")
+        terms["dice"] = 2 * _DICE(atrium, batch.masks[drawn])
+        terms["pixels"] = 4 * binary_cross_entropy_with_logits(atrium, batch.masks[drawn])
+        terms["hinges"] = 0.15 * _hinge_loss(maps[drawn, 1:], batch.hinges[drawn])
+    if (named := batch.views != UNKNOWN_VIEW).any():
+        terms["view"] = 0.3 * cross_entropy(
+            views[named], batch.views[named].long(), label_smoothing=0.02
+        )
+    if (judged := batch.valves.isfinite()).any():
+        terms["valve"] = 0.25 * binary_cross_entropy_with_logits(
+            valves[judged], batch.valves[judged]
+        )
+    return terms
+
+
+def _hinge_loss(logits: Tensor, hinges: Tensor) -> Tensor:
+    """The divergence of each map from a small Gaussian round its hinge."""
+    cells = torch.arange(logits.shape[-1], device=logits.device)
+    offsets = cells - (hinges[..., None] - (STRIDE - 1) / 2) / STRIDE
+    squared = offsets[:, :, 0, None, :] ** 2 + offsets[:, :, 1, :, None] ** 2
+    target = (-squared / (2 * _HINGE_SIGMA_CELLS**2)).flatten(2).log_softmax(dim=2)
+    return (target.exp() * (target - logits.flatten(2).log_softmax(dim=2))).sum(dim=2).mean()

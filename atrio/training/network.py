@@ -1,0 +1,88 @@
+"""The one architecture that both the finder and the outliner have."""
+
+from typing import Self
+
+import torch
+from huggingface_hub import hf_hub_download
+from monai.networks.blocks.convolutions import Convolution
+from monai.networks.nets.resnet import ResNetBlock
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, max_pool2d, relu
+
+from atrio.inference.maps import CLASSES
+
+PRETRAINED = "timm/resnet18.a1_in1k"
+
+
+class AtriumNet(nn.Module):
+    """The first three stages of a ResNet-18 under a light U-Net decoder.
+
+    Takes (n, 1, SIZE, SIZE) normalised windows. Gives logits: the maps, the view and the valve.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The encoder's names are those of the pretrained file.
+        self.conv1 = nn.Conv2d(1, 64, 7, stride=2, padding=3, bias=False)
+        self.bn1 = nn.BatchNorm2d(64)
+        self.layer1 = nn.Sequential(ResNetBlock(64, 64, spatial_dims=2))
+        self.layer2 = _stage(64, 128)
+        self.layer3 = _stage(128, 256)
+        self.top = _block(256, 64, 1)
+        self.up8 = _Up(128, 64, 48)
+        self.up4 = _Up(64, 48, 16)
+        self.up2 = _Up(64, 16, 16)
+        self.maps = nn.Conv2d(16, 3, 1)
+        self.summary = _block(256, 128, 1)
+        self.view = nn.Sequential(nn.Dropout(0.2), nn.Linear(128, len(CLASSES)))
+        self.leaflets = _block(128, 64, 1)
+        self.valve = nn.Sequential(nn.Dropout(0.2), nn.Linear(128 + 64, 1))
+
+    @classmethod
+    def pretrained(cls) -> Self:
+        """With an encoder trained on ImageNet, downloaded on first use."""
+        weights = load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
+        weights["conv1.weight"] = weights["conv1.weight"].sum(dim=1, keepdim=True)
+        network = cls()
+        network.load_state_dict(weights, strict=False)
+        return network
+
+    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        at2 = relu(self.bn1(self.conv1(windows * 3 - 1.5)))
+        at4 = self.layer1(max_pool2d(at2, 3, stride=2, padding=1))
+        at8 = self.layer2(at4)
+        at16 = self.layer3(at8)
+        maps = self.maps(self.up2(self.up4(self.up8(self.top(at16), at8), at4), at2))
+        summary = self.summary(at16).mean(dim=(2, 3))
+        leaflets = self.leaflets(at8).amax(dim=(2, 3))
+        return maps, self.view(summary), self.valve(torch.cat([summary, leaflets], dim=1))[:, 0]
+
+
+class _Up(nn.Module):
+    def __init__(self, skip_channels: int, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.skip = nn.Conv2d(skip_channels, in_channels, 1)
+        self.mix = _block(in_channels, out_channels, 3)
+
+    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
+        mixed: Tensor = self.mix(
+            interpolate(coarse, scale_factor=2.0, mode="bilinear") + self.skip(skip)
+        )
+        return mixed
+
+
+def _block(in_channels: int, out_channels: int, kernel: int) -> nn.Module:
+    return Convolution(
+        2, in_channels, out_channels, kernel_size=kernel, norm="batch", act="relu", bias=False
+    )
+
+
+def _stage(in_channels: int, out_channels: int) -> nn.Module:
+    shortcut = nn.Sequential(
+        nn.Conv2d(in_channels, out_channels, 1, stride=2, bias=False), nn.BatchNorm2d(out_channels)
+    )
+    return nn.Sequential(
+        ResNetBlock(in_channels, out_channels, spatial_dims=2, stride=2, downsample=shortcut),
+        ResNetBlock(out_channels, out_channels, spatial_dims=2),
+    )

@@ -14,7 +14,7 @@ from tests.support.waiting import free_port
 class Orthanc:
     """A client of a running Orthanc. `service` stops, kills and restarts it."""
 
-    def __init__(self, port, password, service):
+    def __init__(self, port, password, service=None):
         self.url = f"http://127.0.0.1:{port}"
         self.dicomweb_url = f"{self.url}/dicom-web"
         self.username, self.password = USER, password

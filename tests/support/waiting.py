@@ -15,9 +15,11 @@ def free_port():
 
 
 def eventually(look, what, timeout_s=180):
-    """The first true value that `look` returns."""
+    """The first true value that `look` returns. `what` is text, or a function that gives it."""
     deadline = time.monotonic() + timeout_s
     while not (seen := look()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        assert time.monotonic() < deadline, (
+            f"waited in vain for {what() if callable(what) else what}"
+        )
         time.sleep(0.1)
     return seen

@@ -1,10 +1,12 @@
 """A server that runs as a child process."""
 
 import os
+import signal
 import socket
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -44,7 +46,7 @@ class Service:
 
     def launch(self) -> None:
         self.require_free_ports()
-        self.log.parent.mkdir(parents=True, exist_ok=True)
+        self.log.touch(mode=0o600)
         with self.log.open("ab") as log:
             # A session of its own keeps Ctrl-C from it, so that servers stop in order;
             # setpriv stops it if we are killed, so that no orphan holds the port.
@@ -71,18 +73,19 @@ class Service:
         self.wait_until_ready()
 
     def stop(self) -> None:
-        if self.process is None:
-            return
-        self.process.terminate()
-        try:
-            self.process.wait(STOP_TIMEOUT_S)
-        except subprocess.TimeoutExpired:
-            self.kill()
+        if self.process is not None:
+            self.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(STOP_TIMEOUT_S)
+        self.kill()
 
     def kill(self) -> None:
+        """End it at once, with any children of its own."""
         if self.process is not None:
-            self.process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+            self.process = None
 
     def last_words(self) -> str:
         with self.log.open("rb") as log:

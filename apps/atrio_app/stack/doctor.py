@@ -1,0 +1,171 @@
+"""Checking an installation, part by part. Nothing is changed, and no patient is looked up."""
+
+import ssl
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import requests
+from pynetdicom import AE
+from requests.adapters import HTTPAdapter
+
+from atrio.errors import AtrioError
+from atrio.inference import Models
+from atrio.reading.archive import requesting
+from atrio_app.access.users import list_users
+from atrio_app.analysis.archive import archive_client, archive_session
+from atrio_app.settings import Settings
+from atrio_app.stack.orthanc import INSTALL
+from atrio_app.stack.site import PLUGIN
+from atrio_app.store.database import existing_database
+from atrio_app.tokens import service_token
+from atrio_app.viewer import ohif
+from fhir_export import check_access
+
+_TIMEOUT_S = 60
+_VERIFICATION = "1.2.840.10008.1.1"
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    ok: bool
+    detail: str
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    checks: dict[str, Callable[[Settings], str]] = {
+        "Models": _models,
+        "Viewer": _viewer,
+        "Users": _users,
+        "App": _app,
+        "Orthanc": _orthanc,
+        "Plugin": _plugin,
+        "DICOMweb": _dicomweb,
+        "FHIR": _fhir,
+        "PACS": _pacs,
+    }
+    for part, check in checks.items():
+        try:
+            yield Finding(part, True, check(settings))
+        except (AtrioError, OSError) as error:
+            yield Finding(part, False, str(error))
+
+
+def _models(settings: Settings) -> str:
+    return f"Version {Models.load(settings.analysis.models_folder).version}"
+
+
+def _viewer(settings: Settings) -> str:
+    folder = settings.server.ohif_folder or ohif.DEFAULT_FOLDER
+    if not ohif.is_installed(folder):
+        raise AtrioError(f"OHIF is missing. Run: python -m atrio_app.viewer.ohif {folder}")
+    return f"OHIF {ohif.VERSION}"
+
+
+def _users(settings: Settings) -> str:
+    signers = sum(bool(u.practitioner_id) for u in list_users(existing_database(settings.state)))
+    if not signers:
+        raise AtrioError("Nobody can sign. Add a reviewer with `atrio user add`.")
+    return f"{signers} who can sign"
+
+
+class _OwnCertificate(HTTPAdapter):
+    """Trusts the app's certificate alone, whatever name it is made out to."""
+
+    def __init__(self, certificate: str) -> None:
+        self._context = ssl.create_default_context(cafile=certificate)
+        self._context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        self._context.check_hostname = False
+        super().__init__()
+
+    def init_poolmanager(self, *args: Any, **options: Any) -> None:
+        super().init_poolmanager(*args, ssl_context=self._context, assert_hostname=False, **options)
+
+
+def _app(settings: Settings) -> str:
+    server = settings.server
+    advice = "Start it with `atrio up` or `atrio serve`."
+    if not (settings.state / "secrets").exists():
+        raise AtrioError(f"It has never run in {settings.state}. {advice}")
+    with requests.Session() as session:
+        session.trust_env = False
+        session.headers["Authorization"] = f"Bearer {service_token(settings.state, 'monitor')}"
+        if server.tls_certificate:
+            session.verify = str(server.tls_certificate)
+            session.mount("https://", _OwnCertificate(session.verify))
+        health = _get(session, server.local_url, "/health", advice)
+    if "checks" not in health:
+        raise AtrioError(f"What answers at {server.local_url} is not this state folder's Atrio.")
+    if failed := [f"{name}: {c['detail']}" for name, c in health["checks"].items() if not c["ok"]]:
+        raise AtrioError("; ".join(failed))
+    return f"Atrio {health['version']} at {server.url}"
+
+
+def _orthanc(settings: Settings) -> str:
+    system = _ask_orthanc(settings, "/system")
+    if "Version" not in system:
+        raise AtrioError(
+            "It refuses the login, or is not the parent of the DICOMweb address. "
+            "Check url, username and password in [dicomweb]."
+        )
+    if missing := {"dicom-web", "python"} - set(_ask_orthanc(settings, "/plugins")):
+        raise AtrioError(f"It has not loaded the plugin {' or '.join(sorted(missing))}. {INSTALL}")
+    return f"Version {system['Version']}"
+
+
+def _plugin(settings: Settings) -> str:
+    status = _ask_orthanc(settings, "/atrio/status")
+    if "Waiting" not in status:
+        raise AtrioError(f"It is not loaded. Set PythonScript in Orthanc's settings to {PLUGIN}")
+    waiting = f"Studies waiting to be announced: {status['Waiting']}"
+    if status["Problem"]:
+        raise AtrioError(f"{status['Problem']} {waiting}")
+    return f"Reaches Atrio at {status['Url']}. {waiting}"
+
+
+def _dicomweb(settings: Settings) -> str:
+    with archive_client(settings.dicomweb) as client, requesting():
+        client.search_for_studies(search_filters={"StudyInstanceUID": "2.25.0"})
+    return f"Answers at {settings.dicomweb.root}"
+
+
+def _fhir(settings: Settings) -> str:
+    fhir = settings.fhir
+    if fhir.url:
+        check_access(fhir)
+    if not (fhir.patient_identifier_system or fhir.issuers):
+        raise AtrioError("Every result would be held. Set patient_identifier_system in [fhir].")
+    zone = fhir.time_zone or f"{datetime.now().astimezone():%Z}, this machine's zone"
+    return f"Results go to {fhir.url or settings.fhir_folder}. Scan times are read as {zone}"
+
+
+def _pacs(settings: Settings) -> str:
+    if (pacs := settings.pacs) is None:
+        return "No forwarding is set"
+    caller = AE(pacs.calling_ae)
+    caller.connection_timeout = caller.acse_timeout = pacs.timeout_s
+    caller.add_requested_context(_VERIFICATION)
+    association = caller.associate(pacs.host, pacs.port, ae_title=pacs.called_ae)
+    if not association.is_established:
+        what = "refuses these AE titles" if association.is_rejected else "does not answer"
+        raise AtrioError(f"{pacs.host}:{pacs.port} {what}. Check [pacs].")
+    association.release()
+    return f"{pacs.called_ae} answers at {pacs.host}:{pacs.port}"
+
+
+def _ask_orthanc(settings: Settings, path: str) -> Any:
+    with archive_session(settings.dicomweb) as session:
+        origin = settings.dicomweb.root.rpartition("/")[0]
+        return _get(session, origin, path, "Start Orthanc, or check url in [dicomweb].")
+
+
+def _get(session: requests.Session, origin: str, path: str, advice: str) -> Any:
+    """The JSON that is answered, whatever its status; empty if there is none."""
+    try:
+        return session.get(origin + path, timeout=_TIMEOUT_S).json()
+    except requests.JSONDecodeError:
+        return {}
+    except requests.RequestException:
+        raise AtrioError(f"Nothing answers at {origin}. {advice}") from None

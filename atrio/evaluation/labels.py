@@ -165,7 +165,7 @@ def _label(row: dict[str, Any], folder: Path) -> Label:
         folder=folder,
         source=str(row["source"]),
         patient=str(row["patient"]),
-        split=split_of(str(row["patient"]), str(row.get("split", "site"))),
+        split=split_of(str(row["patient"]), str(row.get("split") or "site").strip().lower()),
         view=_one_of("view", row["view"], list(View)),
         quality=quality,
         outlines=outlines,

@@ -89,11 +89,12 @@ def _band(cells: dict[str, str]) -> Band:
         raise ValueError("age_from is above age_to")
     if not low < high <= _MAX_LAVI_ML_M2:
         raise ValueError(f"{low:g} to {high:g} is not a range of LAVI in mL/m²")
-    return Band(sex, age_from, age_to, low, high, cells["source"], cells["population"])
+    source, population = (" ".join(cells[name].split()) for name in ("source", "population"))
+    return Band(sex, age_from, age_to, low, high, source, population)
 
 
 def _number(cells: dict[str, str], column: str) -> float:
     # No age or index reaches a thousand, so a comma can only be a decimal one.
-    if not re.fullmatch(r"\d{1,3}([.,]\d*)?", cells[column]):
+    if not re.fullmatch(r"\d{1,3}([.,]\d*)?([eE][+-]?0?\d)?", cells[column]):
         raise ValueError(f"{column} is {cells[column]!r}; write a plain number, such as 52.5")
     return float(cells[column].replace(",", "."))

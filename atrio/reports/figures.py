@@ -11,7 +11,7 @@ from atrio.results import (
     Method,
     ViewMeasurement,
 )
-from atrio.study import View
+from atrio.study import BodySize, View
 
 RESEARCH_USE = "Research use, not a medical device"
 VIEW_NAMES = {View.TWO_CHAMBER: "Two-chamber", View.FOUR_CHAMBER: "Four-chamber"}
@@ -28,6 +28,9 @@ class Figure:
     def ucum(self) -> str:
         return self.unit.replace("²", "2")
 
+    def rounded(self, value: float) -> float:
+        return round(float(value), self.decimals)
+
     def number(self, value: float) -> str:
         return f"{value:z.{self.decimals}f}"
 
@@ -41,6 +44,8 @@ LAV_MAX = Figure("lav-max", "LAVmax", "mL")
 BSA = Figure("bsa", "Body surface area", "m²", decimals=2)
 AREA = Figure("la-area", "Area", "cm²")
 LENGTH = Figure("la-length", "Length", "cm", decimals=2)
+HEIGHT = Figure("height", "Height", "cm")
+WEIGHT = Figure("weight", "Weight", "kg")
 LAV_MIN = Figure("lav-min", "LAVmin", "mL")
 LAV_PRE_A = Figure("lav-pre-a", "Volume before contraction", "mL")
 TOTAL_EMPTYING = Figure("la-total-emptying-fraction", "Total emptying fraction", "%")
@@ -67,6 +72,11 @@ def size_figures(measurement: Measurement) -> dict[Figure, float]:
             BSA: measurement.bsa_m2,
         }
     )
+
+
+def body_figures(body: BodySize, measurement: Measurement) -> dict[Figure, float]:
+    """The height and weight behind the index; none if they gave no body surface area."""
+    return _known({HEIGHT: body.height_cm, WEIGHT: body.weight_kg}) if measurement.bsa_m2 else {}
 
 
 def view_figures(view: ViewMeasurement) -> dict[Figure, float]:

@@ -9,8 +9,8 @@ from atrio.reports.figures import RESEARCH_USE, VIEW_NAMES, in_a_line, size_figu
 from atrio.results import Delineation, Measurement, Tracing
 from atrio.study import Study, View
 
-OUTLINE_COLOUR = (255, 196, 40)
-LENGTH_COLOUR = (40, 200, 255)
+OUTLINE_COLOUR = (255, 150, 0)
+LENGTH_COLOUR = (0, 140, 255)
 HINGE_COLOUR = (255, 80, 110)
 
 _SIDE = 560
@@ -93,7 +93,7 @@ def _anatomy(
     )
     seen = pixels[rows, columns]
     dark, bright = np.percentile(seen if seen.size else pixels, (1, 99.7))
-    grey = np.interp(pixels, (dark, bright + 1e-6), (0, 245)).astype(np.uint8)
+    grey = np.interp(pixels, (dark, bright + 1e-6), (0, 230)).astype(np.uint8)
     box = (left, top, left + width, top + height)
     zoomed = Image.fromarray(grey).transform(
         (side, side), Image.Transform.EXTENT, box, Image.Resampling.BICUBIC
@@ -106,7 +106,7 @@ def _marks(
 ) -> Image.Image:
     marks = Image.new("RGBA", (side, side))
     draw = ImageDraw.Draw(marks)
-    stroke, zoom = round(side / 230), side / field_mm
+    stroke, zoom = round(side / 200), side / field_mm
 
     def placed(points: Floats) -> list[tuple[float, float]]:
         return [(x, y) for x, y in (points * tracing.cine.spacing_mm - corner_mm) * zoom - 0.5]
@@ -121,7 +121,7 @@ def _marks(
 
     left, bottom, bar = side * 0.04, side * 0.96, _SCALE_BAR_MM * zoom
     draw.rectangle((left, bottom - stroke, left + bar, bottom), "white", "black")
-    font = ImageFont.truetype(fonts.REGULAR, side / 34)
+    font = ImageFont.truetype(fonts.REGULAR, side / 28)
     place = (left + bar / 2, bottom - 3 * stroke)
     label = f"{_SCALE_BAR_MM} mm"
     draw.text(place, label, "white", font, anchor="ms", stroke_width=2, stroke_fill="black")

@@ -1,0 +1,39 @@
+"""The PDF report as an Encapsulated PDF instance."""
+
+import highdicom as hd
+from pydicom import Dataset
+from pydicom.uid import EncapsulatedPDFStorage
+
+from atrio.reports.dicom import concepts
+from atrio.reports.dicom.identity import DOCUMENT, name_predecessor, naming
+from atrio.reports.dicom.sources import item
+from atrio.results import SignedResult
+
+
+def encapsulated_pdf(signed: SignedResult, pdf: bytes, structured_report: Dataset) -> Dataset:
+    dataset = hd.SOPClass(
+        study_instance_uid=structured_report.StudyInstanceUID,
+        sop_class_uid=EncapsulatedPDFStorage,
+        modality="DOC",
+        **naming(signed, DOCUMENT),
+    )
+    same_content = item(
+        ReferencedSOPClassUID=structured_report.SOPClassUID,
+        ReferencedSOPInstanceUID=structured_report.SOPInstanceUID,
+    )
+    dataset.update(
+        item(
+            ConversionType="WSD",
+            AcquisitionDateTime="",
+            BurnedInAnnotation="YES",
+            VerificationFlag="VERIFIED",
+            DocumentTitle=dataset.SeriesDescription,
+            ConceptNameCodeSequence=[hd.sr.CodedConcept.from_code(concepts.MR_HEART_REPORT)],
+            SourceInstanceSequence=[same_content],
+            MIMETypeOfEncapsulatedDocument="application/pdf",
+            EncapsulatedDocument=pdf + b"\n" * (len(pdf) % 2),
+            EncapsulatedDocumentLength=len(pdf),
+        )
+    )
+    name_predecessor(dataset, signed, DOCUMENT)
+    return dataset

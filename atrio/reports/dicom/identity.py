@@ -1,0 +1,110 @@
+"""What names our objects: their UIDs and series, their patient, and their signature."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pydicom import DataElement, Dataset, config
+from pydicom.datadict import dictionary_VR
+from pydicom.uid import ExplicitVRLittleEndian, generate_uid
+
+from atrio.reports.dicom.sources import Source, item
+from atrio.reports.wording import STATUS_NAMES, one_line, signing_time
+from atrio.results import SignedResult, Status
+from atrio.study import View
+
+MANUFACTURER = "Atrio"
+_FIRST_SERIES_NUMBER = 90000
+_MAX_NAME_BYTES = 63
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One of the objects that a signature makes."""
+
+    name: str
+    """Part of its UIDs, so it must never change."""
+    place: int
+    title: str
+
+
+SEGMENTATIONS = {
+    View.TWO_CHAMBER: Kind("seg-2ch", 1, "left atrium 2ch"),
+    View.FOUR_CHAMBER: Kind("seg-4ch", 2, "left atrium 4ch"),
+}
+STRUCTURED_REPORT = Kind("sr", 3, "left atrial measurements")
+DOCUMENT = Kind("pdf", 4, "left atrial report")
+
+
+def uid(signed: SignedResult, *names: object) -> str:
+    """A UID that depends only on the study and on `names`."""
+    parts = (MANUFACTURER, signed.study.study_instance_uid, *names)
+    return generate_uid(entropy_srcs=["/".join(map(str, parts))])
+
+
+def naming(signed: SignedResult, kind: Kind) -> dict[str, Any]:
+    """The arguments that all of highdicom's objects take. Each version has its own series."""
+    status = "" if signed.status is Status.FINAL else f" {STATUS_NAMES[signed.status].upper()}"
+    return {
+        "series_instance_uid": uid(signed, kind.name, signed.version, "series"),
+        "sop_instance_uid": uid(signed, kind.name, signed.version),
+        "series_number": _FIRST_SERIES_NUMBER + 10 * signed.version + kind.place,
+        "instance_number": 1,
+        "series_description": f"Atrio {kind.title}, v{signed.version}{status}",
+        "manufacturer": MANUFACTURER,
+        "manufacturer_model_name": MANUFACTURER,
+        "software_versions": signed.software_version,
+        "device_serial_number": "0",
+        "transfer_syntax_uid": ExplicitVRLittleEndian,
+        "specific_character_set": "ISO_IR 192",
+    }
+
+
+def name_predecessor(dataset: Dataset, signed: SignedResult, kind: Kind) -> None:
+    """Point a document at the version that it supersedes, if there is one."""
+    if signed.version == 1:
+        return
+    instance = item(
+        ReferencedSOPClassUID=dataset.SOPClassUID,
+        ReferencedSOPInstanceUID=uid(signed, kind.name, signed.version - 1),
+    )
+    series = item(
+        SeriesInstanceUID=uid(signed, kind.name, signed.version - 1, "series"),
+        ReferencedSOPSequence=[instance],
+    )
+    dataset.PredecessorDocumentsSequence = [
+        item(StudyInstanceUID=signed.study.study_instance_uid, ReferencedSeriesSequence=[series])
+    ]
+
+
+def signer_name(signed: SignedResult) -> str:
+    """The reviewer's name as one component of a DICOM person name."""
+    name = one_line(re.sub(r"[\\=^]", " ", signed.reviewer.name))
+    return name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore") + "^"
+
+
+def stamp(dataset: Dataset, signed: SignedResult, source: Source) -> None:
+    """Put the patient, the study and the time of signing on a finished object."""
+    study, patient, moment = signed.study, signed.study.patient, signing_time(signed)
+    required = {
+        "PatientID": patient.id,
+        "PatientName": patient.name,
+        "PatientBirthDate": f"{patient.birth_date or ''}".replace("-", ""),
+        "PatientSex": patient.sex or "",
+        "AccessionNumber": study.accession_number,
+        "StudyDate": f"{study.study_date or ''}".replace("-", ""),
+        "StudyTime": f"{study.study_time:%H%M%S}" if study.study_time else "",
+        "StudyID": source.text("StudyID"),
+        "ReferringPhysicianName": source.text("ReferringPhysicianName"),
+    }
+    for event in ("Content", "InstanceCreation", "Series"):
+        required |= {f"{event}Date": f"{moment:%Y%m%d}", f"{event}Time": f"{moment:%H%M%S}"}
+    optional = {
+        "IssuerOfPatientID": patient.id_issuer,
+        "StudyDescription": study.description,
+        "TimezoneOffsetFromUTC": f"{study.study_time:%z}" if study.study_time else "",
+    }
+    for keyword, value in (required | {k: v for k, v in optional.items() if v}).items():
+        # An identifier that breaks DICOM's rules is kept, or the PACS would see another patient.
+        vr = dictionary_VR(keyword)
+        dataset.add(DataElement(keyword, vr, value, validation_mode=config.IGNORE))

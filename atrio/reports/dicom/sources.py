@@ -1,0 +1,104 @@
+"""The little that our objects take from the source images.
+
+highdicom copies whole modules from a source, fails on a malformed sequence or an absent type 2
+attribute, and puts a one-part patient name in a warning. So it only ever sees a stand-in, which
+names no patient.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.uid import EnhancedMRImageStorage, MRImageStorage
+from pydicom.valuerep import format_number_as_ds
+
+from atrio.errors import AtrioError
+from atrio.results import Tracing
+from atrio.study import Frame, Study
+
+_UNKNOWN_THICKNESS_MM = 1.0
+"""A SEG must state one, although a cine's area does not depend on it."""
+_EMPTY = (
+    "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime "
+    "ReferringPhysicianName PositionReferenceIndicator"
+)
+
+
+def item(**attributes: Any) -> Dataset:
+    dataset = Dataset()
+    dataset.update(attributes)
+    return dataset
+
+
+@dataclass(frozen=True)
+class Source:
+    """One view's cine, and the header of its end-systolic frame."""
+
+    tracing: Tracing
+    header: Dataset
+
+    @property
+    def es_frame(self) -> Frame:
+        return self.tracing.cine.frames[self.tracing.es_frame]
+
+    @property
+    def sop_class_uid(self) -> str:
+        usual = EnhancedMRImageStorage if self.es_frame.frame_number else MRImageStorage
+        return self.text("SOPClassUID") or usual
+
+    def text(self, *path: str) -> str:
+        """An attribute, reached through the first items of any sequences; empty if unreadable."""
+        try:
+            dataset = self.header
+            for sequence in path[:-1]:
+                dataset = dataset[sequence][0]
+            element = dataset[path[-1]]
+        except Exception:  # pydicom raises errors of many kinds on a malformed value.
+            return ""
+        return str(element.value) if element.VM == 1 else ""
+
+    def stand_in(self) -> Dataset:
+        """A single-frame header with the end-systolic frame's UIDs and geometry."""
+        cine = self.tracing.cine
+        dataset = item(
+            SOPClassUID=MRImageStorage,
+            SOPInstanceUID=self.es_frame.sop_instance_uid,
+            SeriesInstanceUID=cine.series_instance_uid,
+            StudyInstanceUID=self.text("StudyInstanceUID"),
+            Modality="MR",
+            Rows=cine.rows,
+            Columns=cine.columns,
+            PixelSpacing=_decimals(*cine.spacing_mm[::-1]),
+            SliceThickness=_decimals(self._thickness_mm()),
+            **dict.fromkeys(_EMPTY.split(), ""),
+        )
+        if cine.plane and (frame_of_reference := self.text("FrameOfReferenceUID")):
+            dataset.FrameOfReferenceUID = frame_of_reference
+            dataset.ImagePositionPatient = _decimals(*cine.plane.origin_mm)
+            dataset.ImageOrientationPatient = _decimals(*cine.plane.axes.flat)
+        else:
+            dataset.PatientOrientation = ""
+        return dataset
+
+    def _thickness_mm(self) -> float:
+        stated = self.text("SliceThickness")
+        for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
+            stated = stated or self.text(groups, "PixelMeasuresSequence", "SliceThickness")
+        is_number = stated.replace(".", "", 1).isdecimal()
+        return (is_number and float(stated)) or _UNKNOWN_THICKNESS_MM
+
+
+def read_source(study: Study, tracing: Tracing) -> Source:
+    cine = tracing.cine
+    uids = (
+        study.info.study_instance_uid,
+        cine.series_instance_uid,
+        cine.frames[0].sop_instance_uid,
+    )
+    if not all(uids):
+        raise AtrioError("Only the DICOM images of one study can have a DICOM report.")
+    return Source(tracing, study.datasets(cine)[tracing.es_frame])
+
+
+def _decimals(*values: float) -> list[str]:
+    return [format_number_as_ds(round(float(value), 10)) for value in values]

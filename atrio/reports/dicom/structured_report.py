@@ -1,0 +1,87 @@
+"""A signed result as a verified TID 1500 Measurement Report."""
+
+from collections.abc import Mapping, Sequence
+
+from highdicom import coding_schemes, sr
+from pydicom import Dataset
+from pydicom.sr.coding import Code
+
+from atrio.reports import wording
+from atrio.reports.dicom import concepts
+from atrio.reports.dicom.identity import STRUCTURED_REPORT, name_predecessor, naming, signer_name
+from atrio.reports.dicom.measurement_groups import measurement_groups
+from atrio.reports.dicom.sources import Source
+from atrio.reports.figures import RESEARCH_USE, method_text
+from atrio.results import SignedResult, Status
+from atrio.study import View
+
+_OWN_SCHEME_NAME = "Atrio's measurements of the left atrium on cardiac MR"
+
+
+def structured_report(
+    signed: SignedResult, sources: Mapping[View, Source], segmentations: Sequence[Dataset]
+) -> Dataset:
+    """For a withdrawal, a report that says so and holds no measurement."""
+    images = []
+    for source in sources.values():
+        images.append(source.stand_in())
+        images[-1].SOPClassUID = source.sop_class_uid
+    dataset = sr.ComprehensiveSR(
+        evidence=[*images, *segmentations],
+        content=_content(signed, sources),
+        is_complete=True,
+        is_final=True,
+        is_verified=True,
+        verifying_observer_name=signer_name(signed),
+        verifying_organization=sources[View.FOUR_CHAMBER].text("InstitutionName") or "Not stated",
+        performed_procedure_codes=[concepts.CARDIAC_MR],
+        coding_schemes=[
+            coding_schemes.CodingSchemeIdentificationItem(concepts.OWN_SCHEME, _OWN_SCHEME_NAME)
+        ],
+        **naming(signed, STRUCTURED_REPORT),
+    )
+    verified_at = f"{wording.signing_time(signed):%Y%m%d%H%M%S%z}"
+    dataset.VerifyingObserverSequence[0].VerificationDateTime = verified_at
+    name_predecessor(dataset, signed, STRUCTURED_REPORT)
+    return dataset
+
+
+def _content(signed: SignedResult, sources: Mapping[View, Source]) -> Dataset:
+    # highdicom's MeasurementReport has no place for remarks, and refuses to be without numbers.
+    signer = sr.PersonObserverIdentifyingAttributes(signer_name(signed))
+    items = [
+        *sr.LanguageOfContentItemAndDescendants(concepts.ENGLISH),
+        *sr.ObserverContext(concepts.PERSON, signer),
+        sr.CodeContentItem(concepts.PROCEDURE_REPORTED, concepts.CARDIAC_MR, "HAS CONCEPT MOD"),
+    ]
+    if signed.status is not Status.WITHDRAWN:
+        items.append(_section(concepts.IMAGING_MEASUREMENTS, measurement_groups(signed, sources)))
+    remarks = [sr.TextContentItem(name, text, "CONTAINS") for name, text in _remarks(signed)]
+    items.append(_section(concepts.QUALITATIVE_EVALUATIONS, remarks))
+    root = sr.ContainerContentItem(
+        concepts.MEASUREMENT_REPORT, is_content_continuous=False, template_id="1500"
+    )
+    root.ContentSequence = sr.ContentSequence(items)
+    return root
+
+
+def _section(name: Code, items: Sequence[sr.ContentItem]) -> sr.ContentItem:
+    section = sr.ContainerContentItem(name, False, relationship_type="CONTAINS")
+    section.ContentSequence = sr.ContentSequence(items)
+    return section
+
+
+def _remarks(signed: SignedResult) -> list[tuple[Code, str]]:
+    remarks = []
+    if notice := wording.revision_notice(signed):
+        remarks.append((concepts.COMMENT, notice))
+    if signed.status is not Status.WITHDRAWN:
+        if signed.reference and (index := signed.measurement.lavi_max_ml_m2):
+            remarks.append((concepts.FINDING, wording.verdict(index, signed.reference)))
+        if signed.prior:
+            change = wording.change_since(signed.prior, signed.measurement)
+            remarks.append((concepts.FINDING, change))
+        remarks += [(concepts.WARNING, wording.one_line(w.message)) for w in signed.warnings]
+        method = f"{method_text(signed.delineation.method)} {wording.origin(signed)}"
+        remarks.append((concepts.COMMENT, method))
+    return [*remarks, (concepts.COMMENT, RESEARCH_USE)]

@@ -36,6 +36,13 @@ class ArchiveUnavailableError(ConnectionError):
         self.status = status
 
 
+class _Adapter(HTTPAdapter):
+    def add_headers(self, request: requests.PreparedRequest, **_: Any) -> None:
+        # Orthanc logs an error for each request that accepts a list of JSON types.
+        if "application/dicom+json" in request.headers.get("Accept", ""):
+            request.headers["Accept"] = "application/dicom+json"
+
+
 def connect(
     url: str, session: requests.Session | None = None, timeout_s: float = 60
 ) -> DICOMwebClient:
@@ -57,7 +64,7 @@ def connect(
     except ValueError:
         raise AtrioError("The DICOMweb address is not a valid URL.") from None
     client.set_http_retry_params(retry=False)
-    session.mount(root, HTTPAdapter(max_retries=_RETRY))
+    session.mount(root, _Adapter(max_retries=_RETRY))
     return client
 
 

@@ -37,8 +37,7 @@ def whole_study(contents: Contents, named: Sequence[Clip] = ()) -> Study:
     if not named:
         study_uids = study_uids or set(map(_study_uid, series[:1]))
     headers = [*(c.tags for c in clips), *(t for t in series if _study_uid(t) in study_uids)]
-    cautions = [caution for clip in offered for caution in clip.cautions]
-    return ClipStudy(study_info(headers), offered, _once([*cautions, *_losses(contents)]))
+    return ClipStudy(study_info(headers), offered, _losses(contents))
 
 
 def named_study(clips: Sequence[Clip]) -> Study:
@@ -48,13 +47,13 @@ def named_study(clips: Sequence[Clip]) -> Study:
     info = study_info(headers)
     if len({text(tags, "StudyDate") for tags in headers} - {""}) > 1:
         raise AtrioError("The views come from studies on different days. Name two from one study.")
-    cautions = [caution for clip in clips for caution in clip.cautions]
+    cautions = []
     if any(clip.unlinked for clip in clips):
         info = replace(info, study_instance_uid=None)
     elif len(set(map(_study_uid, headers))) > 1:
         message = "The named views come from different studies. Check that they are of one scan."
         cautions.append(Caution("views-from-two-studies", message))
-    return ClipStudy(info, clips, _once(cautions))
+    return ClipStudy(info, clips, cautions)
 
 
 def _study_uid(tags: Tags) -> str:
@@ -70,8 +69,4 @@ def _losses(contents: Contents) -> list[Caution]:
     if contents.damaged_files:
         message = f"Atrio left out {contents.damaged_files} truncated or damaged file(s)."
         losses.append(Caution("truncated-file", message))
-    return losses
-
-
-def _once(cautions: Sequence[Caution]) -> list[Caution]:
-    return list(dict.fromkeys(cautions))
+    return list(dict.fromkeys(losses))

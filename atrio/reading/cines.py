@@ -1,6 +1,7 @@
 """Sort a heap of DICOM images into cines: by series, kind, plane and acquisition."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +13,9 @@ from atrio.reading.pixels import DicomFrames
 from atrio.reading.screening import image_purpose
 from atrio.reading.tags import Tags, count, number, text
 from atrio.study import Caution, Cine, Frame
+
+Damage = dict[str, int]
+"""For each folder that holds a damaged file, how many series it holds."""
 
 _JITTER_MM = 1.0
 _JITTER_DIRECTION = 0.01
@@ -25,11 +29,13 @@ _GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", 
 def sort_into_cines(images: Sequence[Image], damaged_folders: Collection[str] = ()) -> Contents:
     """`damaged_folders` has the folder of each file that is too damaged to show its series."""
     all_series = _series(images)
+    series_in = Counter(folder for series in all_series for folder in {i.folder for i in series})
+    damage = {folder: series_in[folder] for folder in damaged_folders}
     found = [
         item
         for series in all_series
         for kind in group_by(series, _kind)
-        for item in _cines_of_kind(kind, damaged_folders)
+        for item in _cines_of_kind(kind, damage)
     ]
     clips = [item for item in found if isinstance(item, Clip)]
     clips.sort(key=lambda clip: (clip.cine.series_number or 0, _depth_mm(clip.cine), clip.cine.key))
@@ -66,13 +72,13 @@ def _kind(image: Image) -> tuple[object, ...]:
     return (*map(image.tags.get, _KIND), echo_ms and round(echo_ms, 1))
 
 
-def _cines_of_kind(images: list[Image], damaged: Collection[str]) -> Iterator[Clip | LeftOut]:
+def _cines_of_kind(images: list[Image], damage: Damage) -> Iterator[Clip | LeftOut]:
     if purpose := image_purpose(images[0].tags):
         yield LeftOut(_origin(images), f"is {purpose}")
         return
     for plane in _planes(images):
         for acquisition in timing.acquisitions(plane):
-            yield _clip(acquisition, damaged)
+            yield _clip(acquisition, damage)
 
 
 def _planes(images: list[Image]) -> list[list[Image]]:
@@ -120,7 +126,7 @@ def origin_of(tags: Tags) -> Origin:
     )
 
 
-def _clip(images: list[Image], damaged_folders: Collection[str]) -> Clip | LeftOut:
+def _clip(images: list[Image], damage: Damage) -> Clip | LeftOut:
     origin = _origin(images)
     distinct = [same[0] for same in group_by(images, _identity)]
     beat = timing.in_time_order(distinct)
@@ -131,7 +137,7 @@ def _clip(images: list[Image], damaged_folders: Collection[str]) -> Clip | LeftO
         reason = "has no pixel spacing, or an impossible one. Export it again with PixelSpacing"
         return LeftOut(origin, reason, "no-pixel-spacing")
 
-    times_ms = beat.times_ms or [None] * len(beat.phases)
+    times_ms: Sequence[float | None] = beat.times_ms or [None] * len(beat.phases)
     usable = [
         (whole, time_ms)
         for phase, time_ms in zip(beat.phases, times_ms, strict=True)
@@ -139,12 +145,12 @@ def _clip(images: list[Image], damaged_folders: Collection[str]) -> Clip | LeftO
     ]
     if len(usable) < limits.MIN_CINE_FRAMES:
         return LeftOut(origin, "has truncated files. Export it again", "truncated-file")
-    short = timing.has_gaps(beat) or len(beat.phases) < beat.announced
-    damaged = len(usable) < len(beat.phases) or (short and images[0].folder in damaged_folders)
+    damaged = len(usable) < len(beat.phases) or _lost_a_file(beat, damage)
 
     first = usable[0][0][0]
+    place = first.plane and [round(mm) for mm in first.plane.origin_mm]
     cine = Cine(
-        key=cine_key(origin.series_number, f"{first.series_uid} {first.key} {first.plane}"),
+        key=cine_key(origin.series_number, f"{first.series_uid} {first.key} {place}"),
         series_instance_uid=origin.series_instance_uid,
         series_number=origin.series_number,
         description=origin.description,
@@ -153,11 +159,21 @@ def _clip(images: list[Image], damaged_folders: Collection[str]) -> Clip | LeftO
         spacing_mm=spacing_mm,
         plane=next((image.plane for image in beat.images if image.plane), None),
         frames=tuple(Frame(p[0].sop_instance_uid, p[0].frame_number, ms) for p, ms in usable),
+        cautions=tuple(_doubts(beat, origin.label)),
     )
     frames = DicomFrames([phase for phase, _ in usable], origin.label, damaged)
     unlinked = len({image.study_uid for image in beat.images}) > 1
-    cautions = tuple(_doubts(beat, origin.label))
-    return Clip(cine, origin, first.tags, frames.pixels, frames.datasets, cautions, unlinked)
+    return Clip(cine, origin, first.tags, frames.pixels, frames.datasets, unlinked)
+
+
+def _lost_a_file(beat: timing.Beat, damage: Damage) -> bool:
+    """Whether a file that is too damaged to show its series was probably a frame of this one."""
+    series_there = damage.get(beat.images[0].folder)
+    if series_there is None:
+        return False
+    if beat.announced >= limits.MIN_CINE_FRAMES:
+        return len(beat.phases) < beat.announced
+    return series_there == 1 or timing.has_gaps(beat)
 
 
 def _identity(image: Image) -> tuple[object, ...]:
@@ -188,13 +204,14 @@ def _fault(beat: timing.Beat) -> tuple[str, str | None] | None:
 
 
 def _doubts(beat: timing.Beat, label: str) -> Iterator[Caution]:
-    if timing.has_gaps(beat):
+    mixed = limits.MIN_CINE_FRAMES <= beat.announced < len(beat.phases) / 1.5
+    if timing.has_gaps(beat) and not mixed:
         yield Caution(
             "incomplete-cine",
             f"Part of the heartbeat is missing from {label}, so end-systole may be too. "
             "Check that all of its images arrived.",
         )
-    if limits.MIN_CINE_FRAMES <= beat.announced < len(beat.phases) / 1.5:
+    if mixed:
         yield Caution(
             "mixed-acquisitions",
             f"There are {len(beat.phases)} frames in {label} where the scanner made "

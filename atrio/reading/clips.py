@@ -37,7 +37,6 @@ class Clip:
     """Those of its first frame; none for NIfTI."""
     pixels: Callable[[Sequence[int]], Floats]
     datasets: Callable[[], Sequence[Dataset]]
-    cautions: tuple[Caution, ...] = ()
     unlinked: bool = False
     """Each frame claims a study of its own, so only the user can say what belongs with it."""
 

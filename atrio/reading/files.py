@@ -61,9 +61,9 @@ def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
-def list_files(path: Path) -> list[File]:
-    """Every file at or under `path`, by name."""
-    listing = _Listing()
+def list_files(path: Path, *, descend: bool = True) -> list[File]:
+    """Every file at or under `path`, by name; without `descend`, only a folder's own."""
+    listing = _Listing(descend)
     if path.is_dir():
         listing.add_folder(path, "")
     elif not path.is_file():
@@ -74,12 +74,17 @@ def list_files(path: Path) -> list[File]:
     elif is_zip(path.name) or zipfile.is_zipfile(path):
         listing.add_zip(path, "", depth=1)
     else:
-        listing.add(File(path.name, path.stat().st_size, partial(path.open, "rb")))
+        listing.add(File(path.name, path.stat().st_size, partial(_open, path)))
     return sorted(listing.files, key=lambda file: file.name)
 
 
+def _open(path: str | Path) -> IO[bytes]:
+    return io.FileIO(path)
+
+
 class _Listing:
-    def __init__(self) -> None:
+    def __init__(self, descend: bool) -> None:
+        self._descend = descend
         self.files: list[File] = []
         self._visited: set[Path] = set()
         self._entries = 0
@@ -101,14 +106,14 @@ class _Listing:
             )
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             name = prefix + entry.name
-            if is_litter(entry.name):
+            if is_litter(entry.name) or (not self._descend and (entry.is_dir() or is_zip(name))):
                 continue
             if entry.is_dir():
                 self.add_folder(Path(entry), f"{name}/")
             elif entry.is_file() and is_zip(name):
                 self.add_zip(Path(entry), f"{name}/", depth=1)
             elif entry.is_file():
-                self.add(File(name, entry.stat().st_size, partial(open, entry.path, "rb")))
+                self.add(File(name, entry.stat().st_size, partial(_open, entry.path)))
 
     def add_zip(self, source: Path | IO[bytes], prefix: str, depth: int) -> None:
         if depth > limits.MAX_ZIP_DEPTH:

@@ -6,8 +6,6 @@ from dataclasses import replace
 from pydicom import Dataset
 
 from atrio.reading import part10
-from atrio.reading.cines import sort_into_cines
-from atrio.reading.clips import Contents
 from atrio.reading.files import DamagedFileError, File
 from atrio.reading.images import Image, check_frame_count, frames_of
 from atrio.reading.screening import is_scanner_mr
@@ -28,7 +26,8 @@ class _FileStore:
         return [part10.read_dataset_without_pixels(self.files[i.location][0]) for i in images]
 
 
-def read_files(files: Sequence[File]) -> Contents:
+def read_images(files: Sequence[File]) -> tuple[list[Image], list[str]]:
+    """The MR images, and the folder of each file that is too damaged to show its series."""
     store = _FileStore()
     images: list[Image] = []
     damaged_folders = []
@@ -42,14 +41,12 @@ def read_files(files: Sequence[File]) -> Contents:
         else:
             images += found
             check_frame_count(len(images))
-    return sort_into_cines(images, damaged_folders)
+    return images, damaged_folders
 
 
 def _images(file: File, store: _FileStore) -> list[Image]:
     reading = part10.read_header(file)
     if reading is None:
-        if file.name.lower().endswith((".dcm", ".ima")):
-            raise DamagedFileError(part10.TRUNCATED)
         return []
     header, whole = reading
     tags = header.tags

@@ -28,15 +28,22 @@ def open_views(
         raise AtrioError("Give a study, or name both views with --2ch and --4ch.")
     place = _Place(source)
     clips = {view: _one(place.find(view, name), view, pick) for view, name in named.items()}
-    if len(clips) < len(View):
-        for view, slices in _biobank_pair(place.contents).items():
-            clips.setdefault(view, _one(slices, view, pick))
+    contents = place.contents if len(clips) < len(View) else Contents([], [], [])
+    return with_views(contents, clips, pick)
+
+
+def with_views(
+    contents: Contents, named: Mapping[View, Clip], pick: Picker | None
+) -> tuple[Study, dict[View, Cine]]:
+    """The study, and the views that the user or the names of UK Biobank's files have fixed."""
+    pair = {view: s for view, s in _biobank_pair(contents).items() if view not in named}
+    clips = {view: _one(slices, view, pick) for view, slices in pair.items()} | dict(named)
     cines = {view: clip.cine for view, clip in clips.items()}
     if len({cine.key for cine in cines.values()}) < len(cines):
         raise AtrioError("--2ch and --4ch name the same cine. Name a different one for each view.")
     if len(clips) == len(View):
         return named_study(list(clips.values())), cines
-    return whole_study(place.contents, list(clips.values())), cines
+    return whole_study(contents, list(clips.values())), cines
 
 
 def open_cine(source: str | Path | None, view: View, name: str) -> tuple[Study, Cine]:

@@ -43,8 +43,10 @@ def read_nifti(file: File) -> list[Clip]:
     shape = [int(size) for size in header.get_data_shape()]
     while len(shape) > 4 and 1 in shape[2:]:
         del shape[shape.index(1, 2)]
-    if len(shape) == 4 and shape[3] == 1:
-        shape.pop()
+    if len(shape) == 4 and shape[3] == 1 < shape[2]:
+        raise AtrioError(
+            "The NIfTI file is one volume, not a cine. `atrio segment` measures volumes."
+        )
     timed = len(shape) == 4
     if len(shape) not in (3, 4) or shape[-1] < limits.MIN_CINE_FRAMES or shape[2] < 1:
         raise AtrioError(
@@ -79,6 +81,7 @@ def _inflate(stored: bytes, size: int) -> bytes:
 def _header(start: bytes) -> Any:
     import nibabel  # Here, because DICOM users should not wait for it.
 
+    kind: Any
     for kind in (nibabel.Nifti1Header, nibabel.Nifti2Header):
         if kind.may_contain_header(start):
             try:

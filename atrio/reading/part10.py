@@ -4,7 +4,7 @@ import io
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from pydicom import Dataset, dcmread
@@ -51,6 +51,8 @@ def read_header(file: File) -> tuple[Header, bool] | None:
     with file.open() as stream:
         start = stream.read(_BLOCK_BYTES)
         if not _is_dicom(start):
+            if file.name.lower().endswith((".dcm", ".ima")) and not any(start):
+                raise DamagedFileError(TRUNCATED)  # It ends within the preamble.
             return None
         header = _parse(start)
         while header.pixels_at is None and is_scanner_mr(header.tags):
@@ -121,24 +123,21 @@ def decode(stored: Stored, indices: Sequence[int]) -> list[Floats]:
     except NotImplementedError as error:
         raise DamagedFileError("its transfer syntax is not one that Atrio decodes") from error
     tags = header.tags
+    layout: dict[str, Any] = {
+        "rows": count(tags, "Rows"),
+        "columns": count(tags, "Columns"),
+        "number_of_frames": count(tags, "NumberOfFrames") or 1,
+        "samples_per_pixel": 1,
+        "bits_allocated": count(tags, "BitsAllocated"),
+        "bits_stored": count(tags, "BitsStored"),
+        "pixel_representation": count(tags, "PixelRepresentation"),
+        "photometric_interpretation": text(tags, "PhotometricInterpretation"),
+        "pixel_keyword": "PixelData",
+        "pixel_vr": "OW",
+    }
     try:
-        return [
-            decoder.as_array(
-                stored.encoded,
-                index=index,
-                rows=count(tags, "Rows"),
-                columns=count(tags, "Columns"),
-                number_of_frames=count(tags, "NumberOfFrames") or 1,
-                samples_per_pixel=1,
-                bits_allocated=count(tags, "BitsAllocated"),
-                bits_stored=count(tags, "BitsStored"),
-                pixel_representation=count(tags, "PixelRepresentation"),
-                photometric_interpretation=text(tags, "PhotometricInterpretation"),
-                pixel_keyword="PixelData",
-                pixel_vr="OW",
-            )[0].astype(np.float32)
-            for index in indices
-        ]
+        frames = (decoder.as_array(stored.encoded, index=index, **layout)[0] for index in indices)
+        return [frame.astype(np.float32) for frame in frames]
     except Exception as error:  # Each codec has its own errors.
         raise DamagedFileError(f"{TRUNCATED}, so that its pixels cannot be decoded") from error
 

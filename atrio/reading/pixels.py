@@ -58,7 +58,7 @@ class DicomFrames:
 def _decode(images: Sequence[Image]) -> dict[Image, Floats]:
     instances = group_by(images, lambda image: image.location)
     files = images[0].store.pixels([frames[0] for frames in instances]) if images else []
-    decoded = {}
+    decoded: dict[Image, Floats] = {}
     for frames, file in zip(instances, files, strict=True):
         stored = part10.decode(file, [(image.frame_number or 1) - 1 for image in frames])
         decoded.update(zip(frames, map(_signal, frames, stored), strict=True))

@@ -1,12 +1,16 @@
 """From what the user typed to what is there."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from atrio.errors import AtrioError
+from atrio.reading.cines import sort_into_cines
 from atrio.reading.clips import Contents
 from atrio.reading.files import File, list_files
-from atrio.reading.local import read_files
+from atrio.reading.groups import group_by
+from atrio.reading.local import read_images
 from atrio.reading.nifti import biobank_view, is_nifti, read_nifti
 
 
@@ -24,7 +28,27 @@ def read_source(source: str | Path) -> Contents:
 
 def read_listed(files: Sequence[File]) -> Contents:
     """The DICOM cines or, where there are none, a lone NIfTI file or the UK Biobank pair."""
-    contents = read_files([file for file in files if not is_nifti(file.name)])
+    return _or_nifti(sort_into_cines(*read_images(files)), files)
+
+
+def read_each_study(files: Sequence[File]) -> dict[str, Callable[[], Contents]]:
+    """A reader for each study among the files, by its UID or the folder of its NIfTI pair."""
+    images, damaged_folders = read_images(files)
+    sizes = Counter(image.study_uid for image in images)
+    # An image that is a study by itself has been through an anonymiser; those stay together.
+    studies = group_by(images, lambda image: sizes[image.study_uid] > 1 and image.study_uid)
+    if len(studies) > 1:
+        return {
+            study[0].study_uid: partial(sort_into_cines, study, damaged_folders)
+            for study in studies
+        }
+    pairs = group_by((file for file in files if biobank_view(file.name)), lambda file: file.folder)
+    if len(pairs) > 1:
+        return {pair[0].folder: partial(read_listed, pair) for pair in pairs}
+    return {"": lambda: _or_nifti(sort_into_cines(images, damaged_folders), files)}
+
+
+def _or_nifti(contents: Contents, files: Sequence[File]) -> Contents:
     if contents.clips:
         return contents
     volumes = [file for file in files if is_nifti(file.name)]
@@ -33,6 +57,8 @@ def read_listed(files: Sequence[File]) -> Contents:
         raise AtrioError("There are NIfTI cines of several studies here. Use `atrio batch`.")
     if pair or (len(volumes) == 1 and not contents.series):
         return Contents([clip for file in pair or volumes for clip in read_nifti(file)], [], [])
+    if contents.series and len(files) == 1:
+        raise AtrioError("That file holds no cine. Give the folder of the whole study.")
     if contents.series:
         return contents
     if volumes:

@@ -27,7 +27,7 @@ _KEYWORDS = """
     EchoNumbers ProtocolName TriggerTime NominalInterval FrameTime CardiacNumberOfImages
     StudyInstanceUID SeriesInstanceUID SeriesNumber AcquisitionNumber InstanceNumber
     ImagePositionPatient ImageOrientationPatient TemporalPositionIdentifier SliceLocation
-    NumberOfTemporalPositions TransferSyntaxUID
+    NumberOfStudyRelatedInstances NumberOfTemporalPositions TransferSyntaxUID
     NumberOfSeriesRelatedInstances SamplesPerPixel PhotometricInterpretation NumberOfFrames Rows
     Columns PixelSpacing BitsAllocated BitsStored PixelRepresentation RescaleIntercept RescaleSlope
 
@@ -49,6 +49,7 @@ _LONGEST_VALUE = 1024
 def from_dataset(dataset: Dataset) -> Tags:
     """The wanted attributes of a dataset that has just been read."""
     tags: Tags = {}
+    values: tuple[Any, ...]
     for tag, element in dataset.items():
         keyword, vr = WANTED.get(int(tag), ("", ""))
         if not (vr and element.value):

@@ -116,8 +116,11 @@ def in_time_order(images: Sequence[Image]) -> Beat:
         return Beat(phases, [_ms(phase[0]) for phase in phases])
     for place_of in _FALLBACK_ORDERS:
         places = {image: place for image in images if (place := place_of(image)) is not None}
-        if len(places) == len(images) and len(set(places.values())) >= MIN_CINE_FRAMES:
-            phases = group_by(sorted(images, key=places.__getitem__), places.get)
+        if len(places) < len(images) or len(set(places.values())) < MIN_CINE_FRAMES:
+            continue
+        phases = group_by(sorted(images, key=places.__getitem__), places.get)
+        known_ms = [time_ms for phase in phases if (time_ms := phase[0].trigger_time_ms)]
+        if known_ms == sorted(known_ms):  # Some frames may have kept their times.
             return Beat(phases, None, "stated" if place_of is _FALLBACK_ORDERS[0] else "assumed")
     return Beat([[image] for image in images], None, "unknown")
 

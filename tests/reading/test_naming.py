@@ -1,0 +1,111 @@
+import pytest
+
+from atrio.errors import AtrioError
+from atrio.reading import open_cine, open_study, open_views
+from atrio.study import View
+from tests.reading.studies import as_nifti, copies, edit, other_series, save, shifted, zipped
+
+TWO, FOUR = View
+
+
+def test_files_with_a_study_each_are_measured_only_when_named(data):
+    archive = data / "dicom" / "mvnet.zip"
+    for named in ({}, {TWO: "2ch"}):
+        with pytest.raises(AtrioError, match=r"its own Study Instance UID.*--2ch and --4ch"):
+            open_views(archive, named)
+
+    study, cines = open_views(archive, {TWO: "2ch", FOUR: "4ch/"})
+
+    assert [study.pixels(cines[view]).shape for view in View] == [(30, 208, 168), (30, 168, 208)]
+    assert study.info.study_instance_uid is None
+    assert open_views(None, {view: f"{archive}/{view}" for view in View})[1] == cines
+    assert open_cine(archive, TWO, "2ch")[1] == cines[TWO]
+
+
+def test_every_kind_of_name_finds_the_cine(small, clean, tmp_path):
+    cine = clean.cines[0]
+    (tmp_path / "top").mkdir()
+    archive = zipped(zipped(small.folder, tmp_path / "top" / "s.zip").parent, tmp_path / "all.zip")
+    names = ["3", " 03", cine.series_instance_uid, "CINE_2CH", cine.key, "2ch", "s.zip\\2ch"]
+
+    for name in [*names, str(small.folder / "2ch")]:
+        study, cines = open_views(archive, {TWO: name})
+        assert cines == {TWO: cine}, name
+        assert study.cines == clean.cines
+
+
+@pytest.mark.parametrize(
+    ("named", "cause"),
+    [
+        ({TWO: "3", FOUR: "2ch"}, "the same cine"),
+        ({TWO: "7"}, "names no series.*series 3, 5"),
+        ({TWO: ""}, "names no series"),
+        ({TWO: "x" * 5000}, "names no series"),
+    ],
+)
+def test_a_wrong_name_is_explained(named, cause, small):
+    with pytest.raises(AtrioError, match=cause):
+        open_views(small.folder, named)
+
+
+def test_a_named_series_that_is_unusable_gives_its_reason(two, four, tmp_path):
+    with pytest.raises(AtrioError, match=r"--4ch.*no pixel spacing"):
+        open_views(save(tmp_path, two + edit(four, PixelSpacing=None)), {FOUR: "5"})
+
+
+def test_a_number_that_is_also_another_series_folder_is_ambiguous(two, four, tmp_path):
+    save(tmp_path / "5", two)
+    save(tmp_path / "9", four)
+
+    with pytest.raises(AtrioError, match="both a series' number"):
+        open_views(tmp_path, {TWO: "5"})
+    assert open_views(tmp_path, {TWO: "5/", FOUR: "9"})[1][TWO].series_number == 3
+
+
+def test_a_name_that_fits_a_stack_needs_a_key_or_a_picker(two, four, tmp_path):
+    save(tmp_path, two + four + shifted(copies(four), 8))
+    stack = open_study(tmp_path).cines[1:]
+
+    with pytest.raises(AtrioError, match=f"names 2 cines.*{stack[1].key}"):
+        open_views(tmp_path, {FOUR: "5"})
+    assert open_views(tmp_path, {FOUR: "5"}, pick=lambda s, _: s.cines[1])[1] == {FOUR: stack[1]}
+
+
+@pytest.mark.parametrize(
+    ("difference", "cause"),
+    [
+        ({"PatientID": "OTHER"}, "more than one patient"),
+        ({"StudyInstanceUID": "1.2.3", "StudyDate": "19990101"}, "different days"),
+    ],
+)
+def test_named_views_must_be_of_one_patient_and_day(difference, cause, two, four, tmp_path):
+    named = {TWO: save(tmp_path / "a", two), FOUR: save(tmp_path / "b", edit(four, **difference))}
+
+    with pytest.raises(AtrioError, match=cause):
+        open_views(None, {view: str(path) for view, path in named.items()})
+
+
+def test_named_views_from_two_studies_of_one_day_are_flagged(two, four, tmp_path):
+    save(tmp_path, two + edit(four, StudyInstanceUID="1.2.3"))
+    study, _ = open_views(tmp_path, {TWO: "3", FOUR: "5"})
+
+    assert [caution.code for caution in study.cautions] == ["views-from-two-studies"]
+
+
+def test_naming_one_view_keeps_the_other_to_its_study(clean, two, four, tmp_path):
+    other = other_series(four, StudyInstanceUID="1.2.3", PatientID="OTHER")
+
+    assert open_views(save(tmp_path, two + four + other), {TWO: "3"})[0].cines == clean.cines
+
+
+def test_two_nifti_files_need_no_study(two, four, tmp_path):
+    as_nifti(two).to_filename(tmp_path / "a.nii")
+    as_nifti(four).to_filename(tmp_path / "b.nii.gz")
+    study, cines = open_views(
+        None, {TWO: str(tmp_path / "a.nii"), FOUR: str(tmp_path / "b.nii.gz")}
+    )
+
+    assert (study.pixels(cines[FOUR], [3])[0] == four[3].pixel_array).all()
+    assert open_views(tmp_path, {TWO: "a.nii", FOUR: "b.nii.gz"})[1] == cines
+    with pytest.raises(AtrioError, match="several NIfTI files"):
+        open_study(tmp_path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from atrio.errors import AtrioError
@@ -29,7 +29,7 @@ class MeasuredStudy:
 
 
 def measure_study(
-    source: str | Path | Study | None = None,
+    source: str | Path | None = None,
     *,
     two_chamber: str | Path | None = None,
     four_chamber: str | Path | None = None,
@@ -39,48 +39,53 @@ def measure_study(
     reference_table: ReferenceTable | None = None,
     models: Models | None = None,
 ) -> MeasuredStudy:
-    """Measure a folder, ZIP, DICOMDIR, DICOMweb study URL or opened study, or raise `AtrioError`.
+    """Measure a folder, ZIP, DICOMDIR or DICOMweb study URL, or raise `AtrioError`.
 
     A view is named as on the command line. Height and weight each replace the images' own.
     """
     models = models or _shipped_models()
     names = {View.TWO_CHAMBER: two_chamber, View.FOUR_CHAMBER: four_chamber}
     named = {view: str(name) for view, name in names.items() if name is not None}
-    study, chosen = _open(source, named, models)
-    body = _entered(study.info.body, height_cm, weight_kg)
-    proposal = propose(study, models, chosen=chosen, body=body, method=method or Method())
+    study, chosen = open_views(source, named, pick=partial(best_cine, models))
+    body = with_entered(study.info.body, height_cm, weight_kg)
+    return measure_opened(study, chosen, body, method or Method(), reference_table, models)
+
+
+def measure_opened(
+    study: Study,
+    chosen: Mapping[View, Cine],
+    body: BodySize,
+    method: Method,
+    reference_table: ReferenceTable | None,
+    models: Models,
+) -> MeasuredStudy:
+    proposal = propose(study, models, chosen=chosen, body=body, method=method)
     measurement = measure(proposal.delineation)
+    if measurement.lav_max_ml is None:
+        raise AtrioError(" ".join(each.message for each in measurement.warnings if each.view))
     reference = reference_for(study.info.patient, measurement.lavi_max_ml_m2, reference_table)
     return MeasuredStudy(study, proposal, measurement, reference)
 
 
-@cache
-def _shipped_models() -> Models:
-    return Models.load()
+def best_cine(models: Models, study: Study, view: View) -> Cine:
+    """Choose among the cines that one name fits."""
+    if cines := choose_views(study, models).get(view):
+        return cines[0]
+    keys = ", ".join(cine.key for cine in study.cines)
+    raise AtrioError(
+        f"Several cines are named as the {view}, and none looks like that view. To measure one "
+        f"anyway, give its key to --{view}: {keys}."
+    )
 
 
-def _open(
-    source: str | Path | Study | None, named: Mapping[View, str], models: Models
-) -> tuple[Study, dict[View, Cine]]:
-    def best(study: Study, view: View) -> Cine:
-        if cines := choose_views(study, models).get(view):
-            return cines[0]
-        keys = ", ".join(cine.key for cine in study.cines)
-        raise AtrioError(
-            f"--{view} names several cines, and none looks like that view. To measure one anyway, "
-            f"name it by its key: {keys}."
-        )
-
-    if source is None or isinstance(source, str | Path):
-        return open_views(source, named, pick=best)
-    if named:
-        raise AtrioError("Views cannot be named in a study that is already open; give its path.")
-    return source, {}
-
-
-def _entered(body: BodySize, height_cm: float | None, weight_kg: float | None) -> BodySize:
+def with_entered(body: BodySize, height_cm: float | None, weight_kg: float | None) -> BodySize:
     if height_cm is not None:
         body = replace(body, height_cm=height_cm, height_source="entered")
     if weight_kg is not None:
         body = replace(body, weight_kg=weight_kg, weight_source="entered")
     return body
+
+
+@cache
+def _shipped_models() -> Models:
+    return Models.load()

@@ -1,0 +1,86 @@
+import os
+import shutil
+
+from atrio.batch.discovery import jobs_in_tree
+from atrio.reading.sources import read_each_study
+from tests.reading.studies import zipped
+
+
+def copy(subject, folder, series="."):
+    return shutil.copytree(subject.folder / series, folder, dirs_exist_ok=True)
+
+
+def layout(root):
+    return {job.name: job.parts for job in jobs_in_tree(root)}
+
+
+def test_a_study_is_the_folder_that_holds_its_series(subjects, tmp_path):
+    copy(subjects[0], tmp_path / "site" / "a")
+    copy(subjects[1], tmp_path / "site" / "b" / "DICOM")
+    (tmp_path / "site" / "b" / "notes.txt").write_text("Not an image.")
+    (tmp_path / "site" / "loop").symlink_to(tmp_path)
+    copy(subjects[0], tmp_path / "__MACOSX")
+
+    assert layout(tmp_path) == {
+        "site/a": ("site/a/2ch", "site/a/4ch"),
+        "site/b/DICOM": ("site/b/DICOM/2ch", "site/b/DICOM/4ch"),
+    }
+
+
+def test_copies_of_one_study_get_a_row_each(subjects, tmp_path):
+    zipped(copy(subjects[0], tmp_path / "a"), tmp_path / "c.zip")
+    copy(subjects[0], tmp_path / "b")
+
+    assert list(layout(tmp_path)) == ["a", "b", "c.zip"]
+
+
+def test_series_of_several_studies_side_by_side_are_joined_by_study(subjects, tmp_path):
+    for index, subject in enumerate(subjects):
+        copy(subject, tmp_path / f"2ch{index}", "2ch")
+        zipped(subject.folder / "4ch", tmp_path / f"4ch{index}.zip")
+
+    assert list(layout(tmp_path).values()) == [("2ch0", "4ch0.zip"), ("2ch1", "4ch1.zip")]
+
+
+def test_studies_mixed_in_one_folder_are_told_apart_by_the_worker(subjects, tmp_path):
+    files = (file for subject in subjects for file in subject.folder.glob("*/*"))
+    for index, file in enumerate(files):
+        shutil.copy(file, tmp_path / str(index))
+    (job,) = jobs_in_tree(tmp_path)
+
+    found = {uid: len(read().clips) for uid, read in read_each_study(job.files()).items()}
+    assert found == {subject.study_instance_uid: 2 for subject in subjects}
+
+
+def test_one_study_or_zip_is_a_cohort(subjects, tmp_path):
+    (copy(subjects[0], tmp_path / "a") / "letters").mkdir()
+
+    assert list(layout(tmp_path / "a")) == ["a"]
+    (job,) = jobs_in_tree(zipped(tmp_path / "a", tmp_path / "a.zip"))
+    assert (job.name, len(job.files())) == ("a.zip", 50)
+
+
+def test_what_is_broken_or_empty_is_kept_for_a_row(subjects, tmp_path):
+    copy(subjects[0], tmp_path / "good")
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "broken.zip").write_bytes(b"PK")
+    (tmp_path / "1001").mkdir()
+    (tmp_path / "1001" / "la_2ch.nii.gz").touch()
+
+    assert sorted(layout(tmp_path)) == ["1001", "broken.zip", "empty", "good"]
+
+
+def test_a_folder_name_that_recurs_identifies_nobody(subjects, tmp_path):
+    copy(subjects[0], tmp_path / "7" / "1")
+    copy(subjects[1], tmp_path / "8" / "1")
+
+    assert [job.aliases for job in jobs_in_tree(tmp_path)] == [("7",), ("8",)]
+
+
+def test_a_changed_file_changes_the_version(subjects, tmp_path):
+    copy(subjects[0], tmp_path / "a")
+    before = jobs_in_tree(tmp_path)
+    assert jobs_in_tree(tmp_path) == before
+
+    os.utime(next((tmp_path / "a" / "4ch").iterdir()), (0, 0))
+    assert jobs_in_tree(tmp_path)[0].version != before[0].version

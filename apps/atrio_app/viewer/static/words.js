@@ -9,6 +9,7 @@ export const STATES = {
   signed: "Signed",
   rejected: "Rejected",
   withdrawn: "Withdrawn",
+  ignored: "No cine",
 };
 
 export const DELIVERY_STATES = {

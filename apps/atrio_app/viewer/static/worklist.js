@@ -16,7 +16,9 @@ const TABS = {
   all: { label: "All", states: [] },
 };
 
-let tab = Object.keys(TABS).find((name) => `#${name}` === location.hash) ?? "review";
+const linkedTab = () => Object.keys(TABS).find((name) => `#${name}` === location.hash) ?? "review";
+
+let tab = linkedTab();
 let offset = 0;
 let latest = 0;
 
@@ -132,4 +134,5 @@ document.body.append(
   html("main.worklist", html("div.controls", tabs, search), problem, table),
 );
 refresh();
+window.addEventListener("hashchange", () => turnTo(linkedTab(), 0));
 setInterval(() => document.hidden || refresh(), REFRESH_MS);

@@ -113,7 +113,7 @@ function ticks(least, most, count) {
 }
 
 function functionTable(measured) {
-  const row = (title, decimals, cells) =>
+  const row = (title, cells) =>
     html(
       "tr",
       html("th", title),
@@ -121,19 +121,19 @@ function functionTable(measured) {
         html(
           "td",
           html("small", name),
-          field && html("b", { "data-figure": field }, figure(measured?.[field], decimals)),
+          field && html("b", { "data-figure": field }, figure(measured?.[field])),
         ),
       ),
     );
   return html(
     "table",
-    row("Volume, mL", 1, { minimum: "lav_min_ml", "pre-contraction": "lav_pre_a_ml" }),
-    row("Emptying, %", 0, {
+    row("Volume, mL", { minimum: "lav_min_ml", "pre-contraction": "lav_pre_a_ml" }),
+    row("Emptying, %", {
       total: "total_emptying_percent",
       passive: "passive_emptying_percent",
       active: "active_emptying_percent",
     }),
-    row("Strain, %", 0, {
+    row("Strain, %", {
       reservoir: "reservoir_strain_percent",
       conduit: "conduit_strain_percent",
       booster: "booster_strain_percent",

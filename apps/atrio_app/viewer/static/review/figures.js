@@ -83,7 +83,8 @@ function referenceNodes(index, { low_ml_m2: low, high_ml_m2: high, grade, source
   const along = (value) => `${Math.min(100, (100 * value) / SCALE_ML_M2)}%`;
   Object.assign(band.style, { left: along(low), width: along(high - low) });
   marker.style.left = along(index);
-  const side = index > high ? "Above" : index < low ? "Below" : "Within";
+  const shown = Number(index.toFixed(1)); // as in the report, the words agree with the figure
+  const side = shown > high ? "Above" : shown < low ? "Below" : "Within";
   return html(
     `div.reference.${side.toLowerCase()}`,
     html("div.range", band, marker),
@@ -92,7 +93,7 @@ function referenceNodes(index, { low_ml_m2: low, high_ml_m2: high, grade, source
       `${side} the reference range, ${low}–${high}`,
       grade && html("span.badge.doubt", grade),
     ),
-    html("small", { title: `${source}; ${population}` }, `${source}; ${population}`),
+    html("small", `${population}. ${source}`),
   );
 }
 
@@ -101,9 +102,10 @@ function priorLine(volume, index, prior) {
   const [now, then, unit] = indexed
     ? [index, prior.lavi_max_ml_m2, "mL/m²"]
     : [volume, prior.lav_max_ml, "mL"];
+  const change = now.toFixed(1) - then.toFixed(1); // so that the figures on screen add up
   return html(
     "p.prior",
-    html("b", `${now >= then ? "+" : ""}${figure(now - then)} ${unit}`),
+    html("b", `${change >= 0 ? "+" : ""}${figure(change)} ${unit}`),
     ` since ${day(prior.study.study_date)}, from ${figure(then)}`,
   );
 }

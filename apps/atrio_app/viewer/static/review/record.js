@@ -76,7 +76,8 @@ export class Record {
         state === "signed" &&
         html("p.quiet", `Signed: ${figure(amending[0])} mL/m², ${figure(amending[1])} mL`),
       reason && html(state === "failed" ? "p.note.bad" : "p.note", reason),
-      state === "failed" && html("button", { onclick: () => screen.analyse() }, "Analyse again"),
+      ["failed", "ignored"].includes(state) &&
+        html("button", { onclick: () => screen.analyse() }, "Analyse again"),
       flags.map(({ message }) => html("p.note.bad", message)),
       stands && html("button", { onclick: () => screen.decision.confirm() }, "The result stands"),
     ];

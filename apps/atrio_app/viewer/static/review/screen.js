@@ -65,14 +65,12 @@ export class Screen {
       ),
       html("aside", facts, this.decision.element),
     );
-    draft.addEventListener("change", () => this.#paint(), { signal });
-    draft.addEventListener("problem", ({ detail }) =>
-      this.complain(`${detail.message} Nothing was changed.`),
-    );
+    draft.addEventListener("change", () => this.#paint(main), { signal });
+    draft.addEventListener("problem", ({ detail }) => this.complain(detail.message));
     window.addEventListener("beforeunload", (event) => draft.busy && event.preventDefault(), {
       signal,
     });
-    this.#paint();
+    this.#paint(main);
   }
 
   get imagesShown() {
@@ -155,7 +153,8 @@ export class Screen {
     return this.draft.editable && canvas?.picture ? canvas : null;
   }
 
-  #paint() {
+  #paint(main) {
+    main.ariaBusy = this.draft.busy;
     this.playhead.follow();
     if (!this.draft.editable) this.stopSketch();
     for (const part of this.#parts) part.paint();

@@ -31,7 +31,7 @@ export function start(root, imaging) {
     try {
       let opened;
       while ((opened = await call("GET", `cases/${id}`)).state === "analysing") {
-        say("Atrio is analysing this study…", back);
+        say(opened.reason || "Atrio is analysing this study…", back);
         await new Promise((resolve) => setTimeout(resolve, POLL_MS));
       }
       if (request !== latest) return;

@@ -51,7 +51,10 @@ $('#study').live('pagebeforecreate', function () {
       type: 'POST',
       dataType: 'json',
       success: function (answer) { tab.location = answer.ReviewUrl; },
-      error: function (reply) { tab.close(); alert(reply.responseText || reply.statusText); }
+      error: function (reply) {
+        tab.close();
+        alert(reply.getResponseHeader('Atrio-Problem') || reply.statusText);
+      }
     });
   });
 });
@@ -222,8 +225,9 @@ def on_run_by_hand(output: Any, _uri: str, **request: Any) -> None:
             answer = {"ReviewUrl": announce(study, by_hand=True)}
             output.AnswerBuffer(json.dumps(answer), "application/json")
         except AppError as error:
-            message = str(error).encode()
-            output.SendHttpStatus(502, message, len(message))
+            # In a header, since the call that sends a body differs between Orthanc's versions.
+            output.SetHttpHeader("Atrio-Problem", str(error))
+            output.SendHttpStatusCode(502)
 
 
 def on_status(output: Any, _uri: str, **_request: Any) -> None:

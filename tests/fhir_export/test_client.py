@@ -1,3 +1,4 @@
+import json
 import traceback
 
 import pytest
@@ -49,6 +50,7 @@ def test_a_200_that_confirms_nothing_is_no_delivery(gateway, send, signed, patie
 def test_a_failed_entry_inside_a_200_is_no_delivery(gateway, send, signed, patient):
     def fail_one(exchange):
         reply = exchange.forward()
+        reply.body = json.loads(reply.body)
         reply.body["entry"][3]["response"] = {"status": "422 Invalid", "outcome": outcome("Unit")}
         return reply
 

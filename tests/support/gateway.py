@@ -1,4 +1,4 @@
-"""What stands in front of a hospital's FHIR server: authorisation, and a network that fails."""
+"""What stands in front of a hospital's servers: authorisation, and a network that fails."""
 
 import json
 import secrets
@@ -33,8 +33,14 @@ class Exchange:
 
     def forward(self):
         url = self.upstream + self.path
-        reply = requests.request(self.method, url, data=self.body, headers=self.headers, timeout=60)
-        return Reply(reply.status_code, reply.json())
+        try:
+            reply = requests.request(
+                self.method, url, data=self.body, headers=self.headers, timeout=120
+            )
+        except requests.RequestException:
+            return None
+        kind = {"Content-Type": reply.headers.get("Content-Type", "")}
+        return Reply(reply.status_code, reply.content, kind)
 
 
 def answer(status, body=None, **headers):
@@ -70,6 +76,8 @@ class Gateway:
     def __init__(self, upstream):
         self.upstream = upstream
         self.on_read, self.on_write = deque(), deque()
+        self.watcher = None
+        """Sees every request first. It may return a fault for it."""
         self.seen = []
         self.tokens = None
         """The bearer tokens that it accepts; None for no check."""
@@ -88,6 +96,7 @@ class Gateway:
 
     def start(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", self.port), _Handler)
+        self._server.socket.listen(128)
         self._server.gateway, self.port = self, self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
@@ -104,6 +113,8 @@ class Gateway:
         token = exchange.headers.get("Authorization", "").removeprefix("Bearer ")
         if self.tokens is not None and token not in self.tokens:
             return Reply(401)
+        if self.watcher and (fault := self.watcher(exchange)):
+            return fault(exchange)
         faults = self.on_read if exchange.method == "GET" else self.on_write
         return faults.popleft()(exchange) if faults else exchange.forward()
 
@@ -132,7 +143,7 @@ class Gateway:
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         gateway = self.server.gateway
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self._body()
         exchange = Exchange(self.command, self.path, dict(self.headers), body, gateway.upstream)
         if (reply := gateway.respond(exchange)) is None:
             return
@@ -145,6 +156,16 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(content)
 
     do_POST = do_PUT = do_GET  # noqa: N815
+
+    def _body(self):
+        if "Transfer-Encoding" not in self.headers:
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        del self.headers["Transfer-Encoding"]
+        chunks = []
+        while size := int(self.rfile.readline(), 16):
+            chunks.append(self.rfile.read(size + 2)[:-2])
+        self.rfile.readline()
+        return b"".join(chunks)
 
     def log_message(self, *_):
         pass

@@ -86,7 +86,7 @@ class _OwnCertificate(HTTPAdapter):
 
 def _app(settings: Settings) -> str:
     server = settings.server
-    advice = "Start it with `atrio up` or `atrio serve`."
+    advice = "Start it on this state folder, with `atrio up` or `atrio serve`."
     if not (settings.state / "secrets").exists():
         raise AtrioError(f"It has never run in {settings.state}. {advice}")
     with requests.Session() as session:
@@ -106,10 +106,7 @@ def _app(settings: Settings) -> str:
 def _orthanc(settings: Settings) -> str:
     system = _ask_orthanc(settings, "/system")
     if "Version" not in system:
-        raise AtrioError(
-            "It refuses the login, or is not the parent of the DICOMweb address. "
-            "Check url, username and password in [dicomweb]."
-        )
+        raise AtrioError("None stands above the DICOMweb address. Check url in [dicomweb].")
     if missing := {"dicom-web", "python"} - set(_ask_orthanc(settings, "/plugins")):
         raise AtrioError(f"It has not loaded the plugin {' or '.join(sorted(missing))}. {INSTALL}")
     return f"Version {system['Version']}"
@@ -158,13 +155,16 @@ def _pacs(settings: Settings) -> str:
 def _ask_orthanc(settings: Settings, path: str) -> Any:
     with archive_session(settings.dicomweb) as session:
         origin = settings.dicomweb.root.rpartition("/")[0]
-        return _get(session, origin, path, "Start Orthanc, or check url in [dicomweb].")
+        return _get(session, origin, path, "Check that Orthanc runs, and [dicomweb].")
 
 
 def _get(session: requests.Session, origin: str, path: str, advice: str) -> Any:
     """The JSON that is answered, whatever its status; empty if there is none."""
     try:
-        return session.get(origin + path, timeout=_TIMEOUT_S).json()
+        reply = session.get(origin + path, timeout=_TIMEOUT_S)
+        if reply.status_code == 401:
+            raise AtrioError(f"{origin} refuses our password or token. {advice}")
+        return reply.json()
     except requests.JSONDecodeError:
         return {}
     except requests.RequestException:

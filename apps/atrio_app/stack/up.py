@@ -16,7 +16,7 @@ from atrio_app.store.database import open_database
 from atrio_app.tokens import token_file
 from atrio_app.viewer import ohif
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run(settings: Settings, *, demo: bool, say: Callable[[str], None]) -> None:

@@ -1,0 +1,61 @@
+# `make demo` and `make test` install what they need first, on Debian 12 or Ubuntu 24.04.
+
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+SERVER_PACKAGES := orthanc orthanc-dicomweb orthanc-gdcm orthanc-python
+TEST_PACKAGES := chromium dcmtk dicom3tools poppler-utils $(if $(shell command -v npm),,nodejs npm)
+VENV_PACKAGE := $(shell $(PYTHON) -c 'import ensurepip' 2>/dev/null || echo python3-venv)
+
+absent = $(strip $(foreach package,$(1),$(if $(filter installed,$(shell \
+	dpkg-query -W -f='$${db:Status-Status}' $(package) 2>/dev/null)),,$(package))))
+
+# Debian starts an Orthanc of its own on installing it, which would take our port and open 4242.
+define apt_install
+	$(SUDO) apt-get update -qq
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(1)
+	$(if $(and $(filter orthanc,$(1)),$(wildcard /run/systemd/system)), \
+		$(SUDO) systemctl disable --now orthanc)
+endef
+require = $(if $(call absent,$(1)),$(call apt_install,$(call absent,$(1))))
+
+.PHONY: demo test lint setup test-setup server-packages test-packages
+.NOTPARALLEL:
+
+demo: setup
+	exec $(BIN)/atrio up --demo $(ARGS)
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+lint: test-setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	node_modules/.bin/eslint .
+	$(BIN)/mypy
+
+setup: server-packages .venv/installed
+	$(BIN)/python -m atrio_app.viewer.ohif
+
+test-setup: setup test-packages node_modules/installed
+
+server-packages:
+	$(call require,$(SERVER_PACKAGES) $(VENV_PACKAGE))
+
+test-packages:
+	$(call require,$(TEST_PACKAGES))
+
+# torch is named on the command line, or pip may swap a CPU build for one with CUDA.
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' \
+		|| { echo "MONAI Label needs Python 3.11 or 3.12: make PYTHON=python3.12"; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable '.[server,dev]'
+	touch $@
+
+node_modules/installed: package.json package-lock.json
+	@node -e 'process.exit(+(parseInt(process.versions.node) < 20))' \
+		|| { echo "The tests need Node.js 20.19 or later."; exit 1; }
+	npm ci --no-audit --no-fund
+	touch $@

@@ -1,0 +1,147 @@
+"""The plugin in a real Orthanc, with a recorder for the app; tests/pipeline has the real app."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+from pydicom.uid import generate_uid
+
+from atrio_app.stack.site import PLUGIN
+from tests.support.gateway import Gateway, Reply, Stall
+from tests.support.orthanc import running_orthanc
+from tests.support.studies import image
+from tests.support.waiting import eventually
+
+
+class Recorder(Gateway):
+    def __init__(self):
+        super().__init__(upstream=None)
+        self.taken, self.refusals, self.stall = [], {}, None
+
+    def respond(self, exchange):
+        if exchange.headers["Authorization"] != "Bearer secret":
+            return Reply(401)
+        uid = json.loads(exchange.body).get("study_instance_uid")
+        if uid is None or uid in self.refusals:
+            return Reply(self.refusals.get(uid, 422))
+        if self.stall:
+            self.stall(exchange)
+        self.taken.append(uid)
+        return Reply(202, {"review_path": "/review/1"})
+
+    def wait_for(self, uid):
+        eventually(lambda: uid in self.taken, "the announcement")
+
+
+def with_plugin(app, stable_s=1):
+    section = {"Url": app.origin, "Token": "secret", "ReviewUrl": "https://atrio.example"}
+    return {"PythonScript": str(PLUGIN), "Atrio": section, "StableAge": stable_s}
+
+
+@contextmanager
+def killed_after(folder, **options):
+    with running_orthanc(folder, **options) as orthanc:
+        yield orthanc
+        orthanc.service.kill()
+
+
+def status(orthanc):
+    return orthanc.call("GET", "/atrio/status").json()
+
+
+@pytest.fixture(scope="module")
+def app():
+    recorder = Recorder()
+    recorder.start()
+    yield recorder
+    recorder.stop()
+
+
+@pytest.fixture(scope="module")
+def archive(app, tmp_path_factory):
+    with running_orthanc(tmp_path_factory.mktemp("plugin"), **with_plugin(app)) as server:
+        yield server
+
+
+def test_all_that_may_be_cardiac_mr_is_announced_and_nothing_else(app, archive):
+    other = [{"Modality": "CT", "BodyPartExamined": "HEART"}, {"BodyPartExamined": "KNEE"}]
+    other += [{"Modality": modality, "Manufacturer": "Atrio"} for modality in ("SEG", "SR", "DOC")]
+    cardiac = [
+        {},
+        {"SpecificCharacterSet": "ISO_IR 192", "StudyDescription": "心臓 cine"},
+        {"BodyPartExamined": "ABDOMEN"},
+        {"BodyPartExamined": "BRAIN", "TriggerTime": 0},
+    ]
+    ignored = {archive.store([image(**tags)]) for tags in other}
+    for uid in [archive.store([image(**tags)]) for tags in cardiac]:
+        app.wait_for(uid)
+    eventually(lambda: not status(archive)["Waiting"], "an empty queue")
+    assert not ignored & set(app.taken)
+
+
+def test_a_report_does_not_announce_its_study_again_but_an_image_does(app, archive):
+    uid = archive.store([first := image()])
+    app.wait_for(uid)
+    archive.store([image(uid, Modality="SR")])
+    app.wait_for(archive.store([image()]))
+    assert app.taken.count(uid) == 1
+    archive.store([image(uid, first.SeriesInstanceUID)])
+    eventually(lambda: app.taken.count(uid) == 2, "a second announcement")
+
+
+def test_an_app_that_hangs_does_not_block_orthanc(app, archive):
+    app.stall = stall = Stall()
+    archive.store([image()])
+    assert stall.reached.wait(120)
+    later = archive.store([image()])
+    eventually(lambda: archive.find("Study", StudyInstanceUID=later)[0]["IsStable"], "stability")
+    app.stall = None
+    stall.released.set()
+    app.wait_for(later)
+
+
+def test_a_refused_or_deleted_study_holds_up_no_other(app, archive):
+    faulty, malformed, deleted = generate_uid(), generate_uid(), generate_uid()
+    app.refusals = {faulty: 500, malformed: 422, deleted: 500}
+    archive.store([image(faulty), image(malformed), image(deleted)])
+    app.wait_for(archive.store([image()]))
+    [study] = archive.find("Study", StudyInstanceUID=deleted)
+    archive.call("DELETE", f"/studies/{study['ID']}")
+    del app.refusals[faulty]
+    app.wait_for(faulty)
+    eventually(lambda: not status(archive)["Waiting"], "an empty queue")
+
+
+def test_any_study_can_be_run_by_hand(app, archive):
+    uid = archive.store([image(BodyPartExamined="KNEE")])
+    route = f"/atrio/studies/{archive.find('Study', StudyInstanceUID=uid)[0]['ID']}"
+    assert archive.call("POST", route).json() == {"ReviewUrl": "https://atrio.example/review/1"}
+    assert uid in app.taken
+
+    app.refusals = {uid: 401}
+    refused = archive.session.post(archive.url + route)
+    assert (refused.status_code, "TokenFile" in refused.headers["Atrio-Problem"]) == (502, True)
+    assert archive.session.get(archive.url + route).status_code == 405
+    assert archive.session.post(f"{archive.url}/atrio/studies/0-0").status_code == 404
+    assert archive.session.post(archive.url + route, auth=("atrio", "wrong")).status_code == 401
+
+
+def test_no_outage_loses_a_study_and_the_archives_past_is_left_alone(app, tmp_path):
+    with killed_after(tmp_path) as orthanc:
+        before_atrio = orthanc.store([image()])
+    with killed_after(tmp_path, **with_plugin(app, stable_s=3600)) as orthanc:
+        eventually(lambda: status(orthanc)["Problem"] is None, "the plugin")
+        never_stable = orthanc.store([image()])
+    with killed_after(tmp_path) as orthanc:
+        without_plugin = orthanc.store([image()])
+    app.stop()
+    with killed_after(tmp_path, **with_plugin(app)) as orthanc:
+        without_app = orthanc.store([image()])
+        eventually(lambda: status(orthanc)["Waiting"] == 3, "three waiting studies")
+        assert "does not answer" in status(orthanc)["Problem"]
+    app.start()
+    with killed_after(tmp_path, **with_plugin(app)):
+        for uid in (never_stable, without_plugin, without_app):
+            app.wait_for(uid)
+    assert before_atrio not in app.taken
+    assert without_app not in (tmp_path / "orthanc.log").read_text()

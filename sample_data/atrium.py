@@ -53,7 +53,7 @@ class Atrium:
 
     @property
     def annulus_radius_mm(self) -> float:
-        return float(self.radii_mm[:2].prod() * (1 - self.cut**2)) ** 0.5
+        return float(np.sqrt(self.radii_mm[:2].prod() * (1 - self.cut**2)))
 
     @property
     def _centre(self) -> Floats:

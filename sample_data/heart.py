@@ -1,5 +1,6 @@
 """The beating heart and its vessels, painted in heart coordinates."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,7 +84,8 @@ class Heart:
 
     def _strands(self, cavity: Floats, depth: Floats) -> Floats:
         """Trabeculae, which crowd towards the wall and the apex."""
-        return 1.5 * self.trabeculae - 0.45 * cavity + (2.2 - depth / 16).clip(-1, None)
+        strands: Floats = 1.5 * self.trabeculae - 0.45 * cavity + (2.2 - depth / 16).clip(-1, None)
+        return strands
 
     def _left_ventricle(
         self, atrium: Atrium, squeeze: float, depth: Floats, beyond_annulus: Floats
@@ -194,7 +196,7 @@ def make_heart(subject: Subject, points: Floats) -> Heart:
         radius=np.hypot(points[0], points[1]),
         coarse=mottle(points, subject.seed, 20),
         fine=mottle(points, subject.seed, 7),
-        trabeculae=mottle(points * np.float32([[1], [1], [0.45]]), subject.seed, 4.5),
+        trabeculae=mottle(points * np.array([[1], [1], [0.45]], "f4"), subject.seed, 4.5),
         arteries=np.minimum.reduce([aorta, trunk, right_branch]),
         caval_veins=cavae,
         pulmonary_veins=_pulmonary_veins(subject, points),
@@ -202,16 +204,18 @@ def make_heart(subject: Subject, points: Floats) -> Heart:
 
 
 def tricuspid_x(subject: Subject) -> float:
-    return -(0.5 * subject.lv_radius_mm + 2.6 * subject.lav_max_ml ** (1 / 3) + 19 * subject.size)
+    return -(0.5 * subject.lv_radius_mm + 2.6 * math.cbrt(subject.lav_max_ml) + 19 * subject.size)
 
 
 def _sinotubular_junction(subject: Subject) -> Floats:
     widest = Atrium.at(subject, subject.beat.end_systole).wall(AORTA_DEG, 45)[0]
-    return widest + across(AORTA_DEG) * 15 * subject.size - 6 * _APEX
+    junction: Floats = widest + across(AORTA_DEG) * 15 * subject.size - 6 * _APEX
+    return junction
 
 
 def _pulmonary_valve(subject: Subject) -> Floats:
-    return across(103) * (subject.lv_radius_mm + 27 * subject.size) + 14 * _APEX
+    valve: Floats = across(103) * (subject.lv_radius_mm + 27 * subject.size) + 14 * _APEX
+    return valve
 
 
 def _pulmonary_veins(subject: Subject, points: Floats) -> Floats:

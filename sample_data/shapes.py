@@ -13,7 +13,8 @@ Triple = Sequence[float] | Floats
 
 
 def unit(vector: Triple) -> Floats:
-    return np.asarray(vector) / np.linalg.norm(vector)
+    direction: Floats = np.asarray(vector) / np.linalg.norm(vector)
+    return direction
 
 
 def _column(vector: Triple) -> Floats:
@@ -30,7 +31,8 @@ def ellipsoid(points: Floats, centre: Triple, radii: Triple) -> Floats:
     """The distance of (3, n) points from an ellipsoid: exact on its surface, close near it."""
     scaled = (points - _column(centre)) / _column(radii)
     reach = length(scaled) + 1e-6
-    return (reach - 1) * reach / (length(scaled / _column(radii)) + 1e-8)
+    distance: Floats = (reach - 1) * reach / (length(scaled / _column(radii)) + 1e-8)
+    return distance
 
 
 def tube(points: Floats, path: Sequence[Triple], radius: float, taper: float = 0) -> Floats:

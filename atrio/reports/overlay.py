@@ -75,7 +75,7 @@ def _extent_mm(tracing: Tracing) -> Floats:
     """Two corners of what must be seen: the atrium and its surroundings, or the whole image."""
     cine = tracing.cine
     if tracing.es_outline is None:
-        return np.array([(0, 0), (cine.columns - 1, cine.rows - 1)]) * np.array(cine.spacing_mm)
+        return np.array([(0, 0), np.multiply((cine.columns - 1, cine.rows - 1), cine.spacing_mm)])
     curve_mm = tracing.es_outline.curve * cine.spacing_mm
     room = 0.4 * np.ptp(curve_mm, axis=0)
     return np.array([curve_mm.min(axis=0) - room, curve_mm.max(axis=0) + room])

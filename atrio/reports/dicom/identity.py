@@ -79,8 +79,13 @@ def name_predecessor(dataset: Dataset, signed: SignedResult, kind: Kind) -> None
 
 def signer_name(signed: SignedResult) -> str:
     """The reviewer's name as one component of a DICOM person name."""
-    name = one_line(re.sub(r"[\\=^]", " ", signed.reviewer.name))
-    return name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore") + "^"
+    return short_text(signed.reviewer.name) + "^"
+
+
+def short_text(text: str) -> str:
+    """Free text made fit for a long string or a person name: no delimiters, and 63 bytes."""
+    line = one_line(re.sub(r"[\\=^]", " ", text))
+    return line.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
 
 
 def stamp(dataset: Dataset, signed: SignedResult, source: Source) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from highdicom import sr
+from pydicom import Dataset
 from pydicom.sr.coding import Code
 
 from atrio.reports import figures
@@ -22,9 +23,7 @@ _PIXEL_CENTRE = 0.5
 _AT_END_SYSTOLE = {concepts.CYCLE_POINT: concepts.END_SYSTOLE}
 
 
-def measurement_groups(
-    signed: SignedResult, sources: Mapping[View, Source]
-) -> list[sr.ContentItem]:
+def measurement_groups(signed: SignedResult, sources: Mapping[View, Source]) -> list[Dataset]:
     measurement, method = signed.measurement, signed.delineation.method
     groups = [_volume(signed)]
     for view, source in sources.items():
@@ -41,7 +40,7 @@ def measurement_groups(
     return groups
 
 
-def _volume(signed: SignedResult) -> sr.ContentItem:
+def _volume(signed: SignedResult) -> Dataset:
     volume, index = signed.measurement.lav_max_ml, signed.measurement.lavi_max_ml_m2
     numbers = []
     if volume is not None:
@@ -59,7 +58,7 @@ def _volume(signed: SignedResult) -> sr.ContentItem:
     return _group(signed, "Left atrial volume", numbers, **_of_the_atrium(signed))
 
 
-def _area_and_length(signed: SignedResult, view: View, source: Source) -> list[sr.ContentItem]:
+def _area_and_length(signed: SignedResult, view: View, source: Source) -> list[Dataset]:
     """Two groups, since a measurement of a region may not have coordinates of its own."""
     measured, frame = signed.measurement.views[view], source.es_frame
     curve = source.tracing.outlines[frame.key].curve
@@ -85,12 +84,9 @@ def _area_and_length(signed: SignedResult, view: View, source: Source) -> list[s
 
 def _group(
     signed: SignedResult, name: str, numbers: Sequence[sr.Measurement], **context: Any
-) -> sr.ContentItem:
+) -> Dataset:
     identifier = sr.TrackingIdentifier(uid(signed, "tracking", name), name)
-    group: sr.ContentItem = sr.MeasurementsAndQualitativeEvaluations(
-        identifier, measurements=numbers, **context
-    )[0]
-    return group
+    return sr.MeasurementsAndQualitativeEvaluations(identifier, measurements=numbers, **context)[0]
 
 
 def _of_the_atrium(signed: SignedResult) -> dict[str, Any]:

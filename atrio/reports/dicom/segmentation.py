@@ -10,7 +10,14 @@ from pydicom.pixels.utils import pack_bits
 
 from atrio.geometry.overlap import outline_mask
 from atrio.reports.dicom import concepts
-from atrio.reports.dicom.identity import MANUFACTURER, SEGMENTATIONS, naming, signer_name, uid
+from atrio.reports.dicom.identity import (
+    MANUFACTURER,
+    SEGMENTATIONS,
+    naming,
+    short_text,
+    signer_name,
+    uid,
+)
 from atrio.reports.dicom.sources import Source, item
 from atrio.reports.figures import RESEARCH_USE
 from atrio.reports.overlay import OUTLINE_COLOUR
@@ -54,7 +61,7 @@ def _segment(signed: SignedResult, view: View) -> hd.seg.SegmentDescription:
     if signed.model_version is not None:
         kind = hd.seg.SegmentAlgorithmTypeValues.SEMIAUTOMATIC
         algorithm = hd.AlgorithmIdentificationSequence(
-            MANUFACTURER, concepts.ARTIFICIAL_INTELLIGENCE, signed.model_version[:64]
+            MANUFACTURER, concepts.ARTIFICIAL_INTELLIGENCE, short_text(signed.model_version)
         )
     tracking_uid, tracking_id = tracking(signed, view)
     return hd.seg.SegmentDescription(

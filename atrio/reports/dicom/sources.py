@@ -9,15 +9,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.uid import EnhancedMRImageStorage, MRImageStorage
+from pydicom.uid import EnhancedMRImageStorage, MRImageStorage, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 from atrio.errors import AtrioError
+from atrio.geometry.plane import Plane
 from atrio.results import Tracing
 from atrio.study import Frame, Study
 
 _UNKNOWN_THICKNESS_MM = 1.0
 """A SEG must state one, although a cine's area does not depend on it."""
+_ANY_PLANE = Plane((0, 0, 0), (1, 0, 0), (0, 1, 0))
 _EMPTY = (
     "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime "
     "ReferringPhysicianName PositionReferenceIndicator"
@@ -26,7 +28,8 @@ _EMPTY = (
 
 def item(**attributes: Any) -> Dataset:
     dataset = Dataset()
-    dataset.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 
@@ -60,7 +63,10 @@ class Source:
     def stand_in(self) -> Dataset:
         """A single-frame header with the end-systolic frame's UIDs and geometry."""
         cine = self.tracing.cine
-        dataset = item(
+        # Without a place in the patient, the mask gets a frame of reference of its own.
+        plane = cine.plane or _ANY_PLANE
+        frame_of_reference = self.text("FrameOfReferenceUID") if cine.plane else ""
+        return item(
             SOPClassUID=MRImageStorage,
             SOPInstanceUID=self.es_frame.sop_instance_uid,
             SeriesInstanceUID=cine.series_instance_uid,
@@ -68,17 +74,14 @@ class Source:
             Modality="MR",
             Rows=cine.rows,
             Columns=cine.columns,
+            FrameOfReferenceUID=frame_of_reference or generate_uid(),
+            ImagePositionPatient=_decimals(*plane.origin_mm),
+            ImageOrientationPatient=_decimals(*plane.axes.flat),
             PixelSpacing=_decimals(*cine.spacing_mm[::-1]),
             SliceThickness=_decimals(self._thickness_mm()),
+            SpacingBetweenSlices=_decimals(self._thickness_mm()),
             **dict.fromkeys(_EMPTY.split(), ""),
         )
-        if cine.plane and (frame_of_reference := self.text("FrameOfReferenceUID")):
-            dataset.FrameOfReferenceUID = frame_of_reference
-            dataset.ImagePositionPatient = _decimals(*cine.plane.origin_mm)
-            dataset.ImageOrientationPatient = _decimals(*cine.plane.axes.flat)
-        else:
-            dataset.PatientOrientation = ""
-        return dataset
 
     def _thickness_mm(self) -> float:
         stated = self.text("SliceThickness")

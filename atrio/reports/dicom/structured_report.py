@@ -1,6 +1,7 @@
 """A signed result as a verified TID 1500 Measurement Report."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from highdicom import coding_schemes, sr
 from pydicom import Dataset
@@ -8,7 +9,13 @@ from pydicom.sr.coding import Code
 
 from atrio.reports import wording
 from atrio.reports.dicom import concepts
-from atrio.reports.dicom.identity import STRUCTURED_REPORT, name_predecessor, naming, signer_name
+from atrio.reports.dicom.identity import (
+    STRUCTURED_REPORT,
+    name_predecessor,
+    naming,
+    short_text,
+    signer_name,
+)
 from atrio.reports.dicom.measurement_groups import measurement_groups
 from atrio.reports.dicom.sources import Source
 from atrio.reports.figures import RESEARCH_USE, method_text
@@ -26,6 +33,7 @@ def structured_report(
     for source in sources.values():
         images.append(source.stand_in())
         images[-1].SOPClassUID = source.sop_class_uid
+    institution = short_text(sources[View.FOUR_CHAMBER].text("InstitutionName"))
     dataset = sr.ComprehensiveSR(
         evidence=[*images, *segmentations],
         content=_content(signed, sources),
@@ -33,7 +41,7 @@ def structured_report(
         is_final=True,
         is_verified=True,
         verifying_observer_name=signer_name(signed),
-        verifying_organization=sources[View.FOUR_CHAMBER].text("InstitutionName") or "Not stated",
+        verifying_organization=institution or "Not stated",
         performed_procedure_codes=[concepts.CARDIAC_MR],
         coding_schemes=[
             coding_schemes.CodingSchemeIdentificationItem(concepts.OWN_SCHEME, _OWN_SCHEME_NAME)
@@ -50,8 +58,8 @@ def _content(signed: SignedResult, sources: Mapping[View, Source]) -> Dataset:
     # highdicom's MeasurementReport has no place for remarks, and refuses to be without numbers.
     signer = sr.PersonObserverIdentifyingAttributes(signer_name(signed))
     items = [
-        *sr.LanguageOfContentItemAndDescendants(concepts.ENGLISH),
-        *sr.ObserverContext(concepts.PERSON, signer),
+        *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(concepts.ENGLISH)),
+        *sr.ObserverContext(sr.CodedConcept.from_code(concepts.PERSON), signer),
         sr.CodeContentItem(concepts.PROCEDURE_REPORTED, concepts.CARDIAC_MR, "HAS CONCEPT MOD"),
     ]
     if signed.status is not Status.WITHDRAWN:
@@ -65,7 +73,7 @@ def _content(signed: SignedResult, sources: Mapping[View, Source]) -> Dataset:
     return root
 
 
-def _section(name: Code, items: Sequence[sr.ContentItem]) -> sr.ContentItem:
+def _section(name: Code, items: Sequence[Any]) -> sr.ContentItem:
     section = sr.ContainerContentItem(name, False, relationship_type="CONTAINS")
     section.ContentSequence = sr.ContentSequence(items)
     return section

@@ -1,0 +1,108 @@
+"""Signed results made from known outlines, and DICOM objects as a PACS would get them."""
+
+import io
+import subprocess
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pydicom
+
+from atrio.geometry.outline import Outline
+from atrio.measurement import measure, reference_for
+from atrio.reading import open_study
+from atrio.reports.dicom import result_objects
+from atrio.results import Delineation, Reviewer, SignedResult, Status, Tracing
+from atrio.study import View
+
+
+def sign(study, tracings, **changes):
+    delineation = Delineation(tracings, study.info.body)
+    measurement = measure(delineation)
+    signed = SignedResult(
+        study=study.info,
+        delineation=delineation,
+        measurement=measurement,
+        warnings=measurement.warnings,
+        reviewer=Reviewer("Sample Reviewer", "R-1"),
+        signed_at=datetime(2025, 3, 14, 12, 30, tzinfo=UTC),
+        version=1,
+        status=Status.FINAL,
+        software_version="1.2.3",
+        model_version="m-1",
+        reference=reference_for(study.info.patient, measurement.lavi_max_ml_m2),
+    )
+    return replace(signed, **changes)
+
+
+def sign_sample(sample, **changes):
+    """The signed result of a sample study's true outlines, and the study."""
+    study = open_study(sample.folder)
+    tracings = {}
+    for view in View:
+        truth = sample.cines[view]
+        cine = next(c for c in study.cines if c.series_instance_uid == sample.series_uids[view])
+        outlines = {key: Outline.through(knots) for key, knots in truth.outlines.items()}
+        tracings[view] = Tracing(cine, truth.frame_keys[truth.es_frame], outlines)
+    return sign(study, tracings, **changes), study
+
+
+def encoded(dataset):
+    file = io.BytesIO()
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
+def stored(signed, study):
+    """The result's objects after a trip through their encoding."""
+    return [pydicom.dcmread(io.BytesIO(encoded(each))) for each in result_objects(signed, study)]
+
+
+def pdf_text(pdf):
+    done = subprocess.run(
+        ["pdftotext", "-raw", "-", "-"], input=pdf, capture_output=True, check=True
+    )
+    assert done.stdout.count(b"\f") == 1, "the report must be one page"
+    return " ".join(done.stdout.decode().split())
+
+
+def complaints(dataset, folder):
+    """What dciodvfy, and dsrdump for an SR, find wrong."""
+    path = folder / "checked.dcm"
+    path.write_bytes(encoded(dataset))
+    said = subprocess.run(["dciodvfy", path], capture_output=True).stderr.decode(errors="replace")
+    assert any(line.isalpha() for line in said.splitlines()), "dciodvfy must recognise the object"
+    if dataset.Modality == "SR":
+        said += subprocess.run(["dsrdump", path], capture_output=True, check=True).stderr.decode()
+    return [line for line in said.splitlines() if line.startswith(("Error", "E:", "F:"))]
+
+
+def content_items(item):
+    """Every item of an SR's tree."""
+    for child in item.get("ContentSequence", []):
+        yield child
+        yield from content_items(child)
+
+
+def code_of(item):
+    name = item.ConceptNameCodeSequence[0]
+    return name.get("CodeValue") or name.LongCodeValue
+
+
+def numbers(report):
+    """The SR's values and units by code, in the order that they appear."""
+    found = {}
+    for item in content_items(report):
+        if item.ValueType == "NUM":
+            value = item.MeasuredValueSequence[0]
+            unit = value.MeasurementUnitsCodeSequence[0].CodeValue
+            found.setdefault(code_of(item), []).append((float(value.NumericValue), unit))
+    return found
+
+
+def remarks(report):
+    return " ".join(item.TextValue for item in content_items(report) if item.ValueType == "TEXT")
+
+
+def referenced_key(reference):
+    number = reference.get("ReferencedFrameNumber")
+    return reference.ReferencedSOPInstanceUID + (f"#{number}" if number else "")

@@ -13,6 +13,7 @@ from __future__ import annotations
 import json
 import ssl
 import threading
+from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,8 @@ $('#study').live('pagebeforecreate', function () {
 
 wake = threading.Event()
 stopping = threading.Event()
+# Orthanc takes one change callback, so a site's script that imports this one adds its own here.
+also_on_change: list[Callable[[int, int, str], None]] = []
 
 
 class AppError(Exception):
@@ -200,7 +203,7 @@ def work() -> None:
         wake.wait(POLL_S)
 
 
-def on_change(change: int, _level: int, _resource: str) -> None:
+def on_change(change: int, level: int, resource: str) -> None:
     # Orthanc waits for this function, and the app calls back into Orthanc: never call it here.
     if change == orthanc.ChangeType.STABLE_STUDY:
         wake.set()
@@ -213,6 +216,8 @@ def on_change(change: int, _level: int, _resource: str) -> None:
         wake.set()
         if WORKER.is_alive():
             WORKER.join()
+    for callback in also_on_change:
+        callback(change, level, resource)
 
 
 def on_run_by_hand(output: Any, _uri: str, **request: Any) -> None:

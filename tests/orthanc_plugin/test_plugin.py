@@ -145,3 +145,15 @@ def test_no_outage_loses_a_study_and_the_archives_past_is_left_alone(app, tmp_pa
             app.wait_for(uid)
     assert before_atrio not in app.taken
     assert without_app not in (tmp_path / "orthanc.log").read_text()
+
+
+def test_it_can_be_imported_by_a_sites_own_script(app, tmp_path):
+    (tmp_path / PLUGIN.name).write_bytes(PLUGIN.read_bytes())
+    (script := tmp_path / "site_script.py").write_text(
+        "import orthanc, atrio_plugin\n"
+        "atrio_plugin.also_on_change.append(lambda *_: orthanc.LogWarning('the site saw it'))\n"
+    )
+    with killed_after(tmp_path, **with_plugin(app) | {"PythonScript": str(script)}) as orthanc:
+        eventually(lambda: status(orthanc)["Problem"] is None, "the plugin")
+        app.wait_for(orthanc.store([image()]))
+    assert "the site saw it" in orthanc.service.log.read_text()

@@ -7,7 +7,7 @@ from atrio_app.wording import anonymous_trace
 _OURS = ("atrio_app", "uvicorn.error")
 
 
-class _Anonymous(logging.Formatter):
+class AnonymousFormatter(logging.Formatter):
     """Libraries put URLs and DICOM values in their messages, so only the place is kept."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -20,7 +20,7 @@ class _Anonymous(logging.Formatter):
 
 def configure_logging() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Anonymous())
+    handler.setFormatter(AnonymousFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("py.warnings").setLevel(logging.ERROR)

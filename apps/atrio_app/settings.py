@@ -158,13 +158,18 @@ class _Environment(Settings, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="ATRIO_", env_nested_delimiter="__")
 
 
+def _overlay(under: Any, over: Any) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _overlay(under.get(key), value) for key, value in over.items()}
+    return over
+
+
 def load_settings(state: Path) -> Settings:
     state = state.expanduser().resolve()
     file = state / "atrio.toml"
     try:
-        values: dict[str, Any] = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
-        for table, keys in EnvSettingsSource(_Environment)().items():
-            values[table] = {**values.get(table, {}), **keys} if isinstance(keys, dict) else keys
+        in_file = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        values = _overlay(in_file, EnvSettingsSource(_Environment)())
         return Settings.model_validate(values | {"state": state}, context={"state": state})
     except UnicodeDecodeError as error:
         raise AtrioError(f"{file} is not UTF-8 text; save it as UTF-8.") from error

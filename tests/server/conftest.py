@@ -49,7 +49,9 @@ def new_state(staffed, tmp_path_factory):
     def make(toml=""):
         state = tmp_path_factory.mktemp("state")
         shutil.copytree(staffed[0], state, dirs_exist_ok=True)
-        (state / "atrio.toml").write_text(toml)
+        (state / "atrio.toml").write_text(
+            f'{toml}\n[fhir]\npatient_identifier_system = "urn:x:mrn"'
+        )
         return state
 
     return make

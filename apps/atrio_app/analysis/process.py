@@ -34,8 +34,10 @@ class Worker:
     ) -> T:
         limit_s = self._settings.analysis.timeout_s
         with self._turn:
-            future = self._pool.schedule(_logged, (job, self._settings, *args), options, limit_s)
             try:
+                future = self._pool.schedule(
+                    _logged, (job, self._settings, *args), options, limit_s
+                )
                 result: T = future.result()
             except TimeoutError as error:
                 raise CrashError(f"The analysis was stopped after {limit_s:g} s.") from error

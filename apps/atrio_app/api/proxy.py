@@ -75,4 +75,4 @@ def _chunks(answer: requests.Response) -> Iterator[bytes]:
 def _case_ids(server: Services, uids: list[str]) -> dict[str, str]:
     with server.database.read() as session:
         known = select(Case.study_instance_uid, Case.id).where(Case.study_instance_uid.in_(uids))
-        return dict(session.execute(known).tuples().all())
+        return dict(session.execute(known).all())

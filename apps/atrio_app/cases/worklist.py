@@ -76,7 +76,7 @@ def list_cases(
 
 def count_by_state(session: Session) -> dict[State, int]:
     counts = session.execute(select(Case.state, func.count()).group_by(Case.state))
-    return dict.fromkeys(State, 0) | dict(counts.tuples().all())
+    return dict.fromkeys(State, 0) | dict(counts.all())
 
 
 def next_to_review(session: Session, after: Case | None) -> str | None:

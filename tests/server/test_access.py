@@ -1,0 +1,154 @@
+import logging
+import re
+import stat
+from datetime import timedelta
+
+import pytest
+from click.testing import CliRunner
+from fastapi.routing import iter_route_contexts
+from sqlalchemy import update
+
+from atrio.cli import main
+from atrio_app.api.app import create_app
+from atrio_app.logs import AnonymousFormatter
+from atrio_app.store.columns import now
+from atrio_app.store.tables import Login
+from tests.server.site import PASSWORD, ok, refused, roof_raised
+
+LOGIN = {"username": "ann", "password": PASSWORD}
+
+
+def test_every_route_needs_a_login_and_programs_get_only_their_own(site):
+    from atrio_app.label.routes import router as monai_label
+
+    site.app = create_app(site.services, monai_label)
+    routes = {
+        (method, re.sub(r"\{[^}]*\}", "1", route.path))
+        for route in iter_route_contexts(site.app.routes)
+        for method in route.methods
+    }
+    assert {("POST", "/infer/1"), ("GET", "/dicom-web/studies/1"), ("GET", "/1")} <= routes
+
+    def admitted(who):
+        client = site.client(who)
+        return {route for route in routes if client.request(*route).status_code not in (401, 403)}
+
+    anyone = admitted(None)
+    assert anyone == {
+        ("GET", "/alive"),
+        ("GET", "/login"),
+        ("POST", "/api/login"),
+        ("POST", "/auth/token"),
+    }
+    assert admitted("orthanc") == anyone
+    assert admitted("plugin") - anyone == {("POST", "/api/studies")}
+    routes.remove(("GET", "/health"))  # It would ask an archive, and this site has none.
+    assert admitted("monitor") - anyone == {("GET", "/metrics")}
+
+
+@pytest.mark.parametrize("path", ["/api/audit", "/api/export", "/metrics", "/health", "/train/"])
+def test_administration_is_not_for_reviewers(site, path):
+    refused(site.http.get(path), 403)
+
+
+def test_a_browser_is_sent_to_log_in_and_keeps_a_cookie_until_it_logs_out(site):
+    browser = site.client()
+    sent = browser.get("/review/abc?x=1", headers={"Accept": "text/html"})
+    assert (sent.status_code, sent.headers["location"]) == (303, "/login?next=/review/abc%3Fx%3D1")
+
+    answer = browser.post("/api/login", json=LOGIN | {"username": " Ann "})
+    assert {"httponly", "samesite=lax"} <= set(answer.headers["set-cookie"].lower().split("; "))
+    assert ok(browser.get("/api/me"))["name"] == "Sample Ann"
+    token = answer.cookies["atrio_login"]
+    assert all(token.encode() not in file.read_bytes() for file in site.state.glob("*.db-wal"))
+
+    assert browser.post("/api/logout").status_code == 204
+    refused(site.client().get("/api/me", headers={"Authorization": f"Bearer {token}"}), 401)
+
+
+def test_logins_expire(site):
+    with site.database.write() as session:
+        session.execute(update(Login).values(expires_at=now() - timedelta(seconds=1)))
+    refused(site.http.get("/api/cases"), 401)
+
+
+def test_guessing_is_throttled_for_that_name_alone(site):
+    browser = site.client()
+    for _ in range(5):
+        refused(browser.post("/api/login", json=LOGIN | {"password": "wrong"}), 401)
+    answer = browser.post("/auth/token", data=LOGIN)
+    assert answer.status_code == 429
+    assert 0 < int(answer.headers["Retry-After"]) <= 301
+    ok(browser.post("/api/login", json=LOGIN | {"username": "ben"}))
+
+
+@pytest.mark.parametrize(
+    ("method", "headers", "status"),
+    [
+        ("POST", {"Origin": "http://elsewhere.example"}, 403),
+        ("POST", {"Origin": "null"}, 403),
+        ("POST", {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "document"}, 403),
+        ("GET", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"}, 403),
+        ("GET", {"Host": "elsewhere.example"}, 403),
+        ("GET", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),
+        ("POST", {"Origin": "http://127.0.0.1"}, 204),
+    ],
+)
+def test_other_sites_may_only_link_here(site, method, headers, status):
+    path = "/api/logout" if method == "POST" else "/api/me"
+    answer = site.http.request(method, path, headers=headers)
+    assert answer.status_code == status
+    assert "access-control-allow-origin" not in answer.headers
+
+
+def test_secrets_are_private(site):
+    for file in (site.state / "atrio.db", *(site.state / "secrets").iterdir()):
+        assert stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+def test_the_audit_trail_has_viewing_editing_signing_and_sending(site):
+    case = site.analysed()
+    site.case(case["id"])
+    ok(site.sign(ok(site.draft(case, roof_raised(case["review"]["delineation"]))), who="ben"))
+    site.deliver(case, "fhir")
+
+    trail = ok(site.client("root").get("/api/audit", params={"case_id": case["id"]}))
+
+    assert [(entry["actor"], entry["action"]) for entry in reversed(trail)][1:] == [
+        ("ann", "viewed"),
+        ("ann", "edited"),
+        ("ben", "signed"),
+        ("(atrio)", "delivered"),
+    ]
+
+
+def test_the_log_keeps_neither_libraries_messages_nor_exceptions(caplog):
+    patient = "Sample^Heart"
+    logging.getLogger("urllib3").warning("Retrying /studies?PatientName=%s", patient)
+    try:
+        raise KeyError(patient)
+    except KeyError:
+        logging.getLogger("atrio_app").exception("A request failed")
+    text = "".join(map(AnonymousFormatter().format, caplog.records))
+    assert patient not in text
+    assert all(kept in text for kept in ("urllib3", "A request failed: KeyError", "test_access.py"))
+
+
+def test_users_are_managed_while_the_server_runs(site):
+    def atrio(*arguments, password=""):
+        arguments = ["user", *arguments, "--state", str(site.state)]
+        return CliRunner().invoke(main, arguments, input=f"{password}\r\n")
+
+    add = ["add", "cy", "--name", "Sample Cy", "--password-stdin"]
+    assert "Practitioner" in atrio(*add, password=PASSWORD).output
+    add += ["--practitioner-id", "P-3"]
+    assert "10 to 256" in atrio(*add, password="short").output
+    assert atrio(*add, password=PASSWORD).exit_code == 0
+    assert "cy\treviewer\tP-3\tSample Cy" in atrio("list").output
+
+    assert atrio("password", "ann", "--password-stdin", password="a new password").exit_code == 0
+    refused(site.http.get("/api/me"), 401)
+    ok(site.client().post("/api/login", json=LOGIN | {"password": "a new password"}))
+    assert atrio("remove", "ben").exit_code == 0
+    refused(site.client("ben").get("/api/me"), 401)
+    assert "no user ben" in atrio("remove", "ben").output

@@ -1,0 +1,196 @@
+"""The queue, the proxy and the DICOM deliveries, with a real Orthanc and real worker processes."""
+
+from dataclasses import replace
+
+import pydicom
+import pytest
+from pydicom.uid import CTImageStorage, MRImageStorage, generate_uid
+from pynetdicom import AE
+
+from atrio.reading import open_study
+from atrio_app.analysis import jobs
+from atrio_app.analysis.archive import CachedStudy, PixelCache
+from atrio_app.analysis.process import CrashError, Worker
+from atrio_app.delivery.dicom import c_store
+from atrio_app.settings import PacsSettings, load_settings
+from fhir_export import DeliveryFailed, DeliveryHeld
+from sample_data import write_study
+from tests.server import mishaps
+from tests.server.site import Site, ok, refused
+from tests.support.waiting import eventually, free_port
+
+
+@pytest.fixture(scope="module")
+def site(new_state, staffed, analysis, archive_toml, pacs):
+    forwarding = f'[pacs]\nhost = "127.0.0.1"\nport = {pacs.port}\ncalled_ae = "PACS"\n'
+    state = new_state(f"{archive_toml}{forwarding}[delivery]\nfirst_retry_s = 1e-6\n")
+    site = Site(state, staffed[1], analysis)
+    site.services.interactive = site.services.background  # One start-up is enough.
+    yield site
+    site.close()
+
+
+@pytest.fixture(scope="module")
+def stored(orthanc, sample):
+    return orthanc.store(sample.folder)
+
+
+def test_a_study_is_measured_once_complete_signed_returned_and_flagged(
+    site, orthanc, pacs, tmp_path
+):
+    sample = write_study(tmp_path, seed=72, decoys=False, frames=20)
+    uid = orthanc.store(sample.folder / "4ch")
+    early = site.announce(uid)
+    assert (early["state"], len(early["cines"])) == ("failed", 1)
+
+    orthanc.store(sample.folder / "2ch")
+    case = site.announce(uid)
+    assert (case["id"], case["state"]) == (early["id"], "review")
+    assert case["lav_max_ml"] == pytest.approx(sample.biplane_lav_max_ml, rel=0.15)
+    assert site.announce(uid) == case
+
+    ok(site.sign(case))
+    for destination in ("archive", "pacs"):
+        assert [each["state"] for each in site.deliver(case, destination)] == ["delivered"]
+    returned = orthanc.find("Series", StudyInstanceUID=uid, Manufacturer="Atrio")
+    assert sorted(each["MainDicomTags"]["Modality"] for each in returned) == [
+        "DOC",
+        "SEG",
+        "SEG",
+        "SR",
+    ]
+    assert len(pacs.received(uid)) == 4
+    assert site.announce(uid)["flags"] == []
+
+    late = pydicom.dcmread(next((sample.folder / "2ch").iterdir()))
+    late.SOPInstanceUID, late.SeriesInstanceUID = generate_uid(), generate_uid()
+    orthanc.store([late])
+    assert [flag["code"] for flag in site.announce(uid)["flags"]] == ["images-changed"]
+
+
+def test_sending_again_is_harmless_but_another_result_of_that_version_is_held(
+    site, orthanc, sample, stored
+):
+    ok(site.sign(site.announce(stored)))
+    courier = site.services.couriers["archive"]
+    sent = []
+    replace(courier, send=sent.append).step()
+    for _ in range(2):
+        courier.send(sent[0])
+    assert len(orthanc.find("Instance", StudyInstanceUID=stored, Modality="SR")) == 1
+
+    signed_again = replace(sent[0], signed_at=sent[0].signed_at.replace(year=2099))
+    with pytest.raises(DeliveryHeld, match="restore"):
+        courier.send(signed_again)
+
+
+def test_a_series_is_traced_when_a_reviewer_swaps_to_it(site, stored):
+    case = site.announce(stored)
+    proposed = case["proposal"]["delineation"]["tracings"]["4ch"]
+    url = f"/api/cases/{case['id']}/trace"
+    traced = ok(site.http.post(url, json={"view": "4ch", "cine_key": proposed["cine"]["key"]}))
+    assert traced["tracing"]["outlines"].keys() == proposed["outlines"].keys()
+    refused(site.http.post(url, json={"view": "4ch", "cine_key": "absent"}), 422)
+
+
+def test_the_proxy_keeps_the_query_and_shows_only_cases(site, orthanc, sample, stored):
+    site.announce(stored)
+    image = pydicom.dcmread(next((sample.folder / "4ch").iterdir()))
+    series = f"/dicom-web/studies/{stored}/series/{image.SeriesInstanceUID}"
+    instance = f"{series}/instances/{image.SOPInstanceUID}"
+    frame = site.http.get(f"{instance}/frames/1")
+    assert image.PixelData in frame.content
+    assert len(ok(site.http.get(f"{series}/instances?limit=2"))) == 2
+
+    image.StudyInstanceUID, image.SOPInstanceUID = generate_uid(), generate_uid()
+    stranger = orthanc.store([image])
+    found = ok(site.http.get("/dicom-web/studies", params={"PatientID": sample.patient_id}))
+    assert [study["0020000D"]["Value"] for study in found] == [[stored]]
+    refused(site.http.get(f"/dicom-web/studies/{stranger}/metadata"), 404)
+    refused(site.http.get(f"/dicom-web/studies/{stored}/%2E%2E/{stranger}/metadata"), 404)
+    for method in ("POST", "PUT", "DELETE"):
+        refused(site.http.request(method, f"/dicom-web/studies/{stored}"), 405)
+
+
+def test_health_names_the_model(site):
+    answer = site.client("monitor").get("/health").json()
+    assert answer["checks"]["archive"]["ok"]
+    assert answer["model_version"] == answer["checks"]["model"]["detail"]
+    assert answer["checks"]["queues"]["detail"].startswith("Stalled: analysis")  # never started
+
+
+def test_an_absent_study_fails_with_its_reason(site):
+    case = site.announce("2.25.404")
+    assert case["state"] == "failed"
+    assert "no such study" in case["reason"]
+
+
+def test_a_study_that_breaks_the_analysis_fails_alone_and_can_be_drawn(
+    site, orthanc, tmp_path, monkeypatch
+):
+    sample = write_study(tmp_path, seed=73, decoys=False, frames=12, matrix=(96, 96))
+    uid = orthanc.store(sample.folder)
+    monkeypatch.setattr(jobs, "propose", mishaps.stumble)
+    case = site.announce(uid)
+    eventually(lambda: not site.services.queue.step(), "the last try")
+    case = site.case(case["id"])
+
+    assert (case["state"], len(case["cines"])) == ("failed", 2)
+    assert "KeyError" in case["reason"]
+    assert "Sample" not in case["reason"]
+
+
+def test_a_worker_that_dies_or_hangs_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("ATRIO_ANALYSIS__TIMEOUT_S", "2")
+    worker = Worker(load_settings(tmp_path))
+    try:
+        with pytest.raises(CrashError, match="crashed"):
+            worker.run(mishaps.die)
+        first = worker.run(mishaps.process_id)
+        with pytest.raises(CrashError, match="stopped after"):
+            worker.run(mishaps.hang)
+        assert worker.run(mishaps.process_id) != first
+    finally:
+        worker.stop()
+
+
+def test_a_pacs_that_is_down_is_tried_again_and_one_that_refuses_is_held(sample):
+    image = pydicom.dcmread(next((sample.folder / "4ch").iterdir()))
+    settings = PacsSettings(host="127.0.0.1", port=free_port(), called_ae="PACS")
+    with pytest.raises(DeliveryFailed, match="does not answer"):
+        c_store(settings, [image])
+
+    for title, kind, reason in (
+        ("OTHER", MRImageStorage, "AE titles"),
+        ("PACS", CTImageStorage, "MR Image"),
+    ):
+        peer = AE(title)
+        peer.require_called_aet = True
+        peer.add_supported_context(kind)
+        peer.start_server(("127.0.0.1", settings.port), block=False)
+        try:
+            with pytest.raises(DeliveryHeld, match=reason):
+                c_store(settings, [image])
+        finally:
+            peer.shutdown()
+
+
+def test_a_study_waits_for_an_archive_that_refuses_the_login(new_site, archive_toml, stored):
+    site = new_site(archive_toml.replace('password = "', 'password = "x'))
+    ok(site.client("plugin").post("/api/studies", json={"study_instance_uid": stored}))
+    site.services.queue.step()
+    [row] = site.rows()
+    assert row["state"] == "analysing"
+    assert "401" in row["reason"]
+    assert "401" in refused(site.http.get(f"/dicom-web/studies/{stored}/metadata"), 502)
+
+
+def test_the_image_cache_is_bounded(sample):
+    study = open_study(sample.folder)
+    size = study.pixels(study.cines[0]).nbytes
+    cache = PixelCache(size * 1.5, 60, getsizeof=lambda pixels: pixels.nbytes)
+    cached = CachedStudy(study, cache)
+    for cine in study.cines:
+        cached.pixels(cine)[:] = 0
+        assert (cached.pixels(cine, [3, 1]) == study.pixels(cine, [3, 1])).all()
+    assert list(cache) == [study.cines[-1]]

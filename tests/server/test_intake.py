@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+from atrio.study import View
+from atrio_app.cases.values import Analysis
+from tests.server.site import ok, refused, roof_raised, with_info
+
+UID = "2.25.0"
+
+
+def without_cines(analysis):
+    return Analysis(replace(analysis.headers, cines=()), failure="No cine.")
+
+
+def codes(cautions):
+    return {caution["code"] for caution in cautions}
+
+
+def test_an_unchanged_study_disturbs_nobody(site):
+    case = site.analysed(uid=UID)
+    assert site.analysed(uid=UID, images="and a late series") == case
+    assert len(site.rows()) == 1
+
+
+def test_a_study_without_cines_stays_off_the_worklist_until_they_come(site, analysis):
+    assert site.analysed(without_cines(analysis), UID)["state"] == "ignored"
+    page = ok(site.http.get("/api/cases"))
+    assert (page["cases"], page["total"], sum(page["counts"].values())) == ([], 0, 0)
+    assert site.analysed(uid=UID, images="more")["state"] == "review"
+
+
+def test_an_ignored_study_asked_for_by_hand_shows_why_it_failed(site, analysis):
+    site.analysed(without_cines(analysis), UID)
+    ok(site.http.post("/api/studies", json={"study_instance_uid": UID, "by_hand": True}))
+    assert [(row["state"], row["reason"]) for row in site.rows()] == [("failed", "No cine.")]
+
+
+def test_late_images_keep_the_draft_and_fill_in_what_it_lacks(site, analysis):
+    whole = site.analysed()["review"]["delineation"]
+    four = analysis.proposal.delineation.tracings[View.FOUR_CHAMBER].cine
+    half = Analysis(replace(analysis.headers, cines=(four,)), failure="No true 2ch.")
+    drawn = roof_raised(whole)
+    del drawn["tracings"]["2ch"]
+    drawn["body"] = drawn["body"] | {"weight_kg": 61.5}
+    stale = ok(site.draft(site.analysed(half, UID), drawn))
+
+    case = site.analysed(uid=UID, images="more")
+
+    delineation = case["review"]["delineation"]
+    assert (case["state"], case["draft"]) == ("review", True)
+    assert delineation["tracings"] == drawn["tracings"] | {"2ch": whole["tracings"]["2ch"]}
+    assert delineation["body"]["weight_kg"] == 61.5
+    assert "study-changed" in codes(case["warnings"])
+    refused(site.draft(stale, drawn), 409)
+
+
+def test_a_draft_moves_onto_a_cine_that_has_gained_frames(site, analysis):
+    tracings = analysis.proposal.delineation.tracings
+    four, two = tracings[View.FOUR_CHAMBER], tracings[View.TWO_CHAMBER]
+    cine = replace(four.cine, key="short", frames=four.cine.frames[:-3])
+    short = replace(four, cine=cine, outlines={f.key: four.outlines[f.key] for f in cine.frames})
+    delineation = replace(analysis.proposal.delineation, tracings=tracings | {"4ch": short})
+    early = Analysis(
+        replace(analysis.headers, cines=(two.cine, cine)),
+        replace(analysis.proposal, delineation=delineation),
+    )
+    case = site.analysed(early, UID)
+    drawn = roof_raised(case["review"]["delineation"])
+    ok(site.draft(case, drawn))
+
+    now = site.analysed(uid=UID, images="more")["review"]["delineation"]["tracings"]["4ch"]
+
+    assert len(now["cine"]["frames"]) == len(four.cine.frames)
+    assert now["outlines"] == drawn["tracings"]["4ch"]["outlines"]
+
+
+def test_a_draft_outlasts_a_spell_when_the_study_cannot_be_read(site):
+    case = site.analysed(uid=UID)
+    drawn = roof_raised(case["review"]["delineation"])
+    drafted = ok(site.draft(case, drawn))
+
+    broken = site.analysed(Analysis(None, failure="Two patients."), UID, "unreadable")
+    assert (broken["state"], broken["review"]) == ("failed", None)
+    assert refused(site.sign(broken, drafted["review"]), 422) == "Two patients."
+
+    assert site.analysed(uid=UID)["review"]["delineation"] == drawn
+
+
+def test_new_images_flag_a_signed_result_and_never_replace_it(site, analysis):
+    case = site.analysed(uid=UID)
+    signed = ok(site.sign(case, ok(site.measure(case, roof_raised(case["review"]["delineation"])))))
+    assert site.analysed(uid=UID) == signed
+
+    flagged = site.analysed(uid=UID, images="more")
+
+    assert codes(flagged["flags"]) == {"images-changed"}
+    assert (flagged["state"], flagged["review"]) == ("signed", signed["review"])
+    assert [row["id"] for row in site.rows(attention=True)] == [case["id"]]
+    confirmed = ok(site.act(flagged, "confirm"))
+    assert (confirmed["flags"], confirmed["deliveries"]) == ([], signed["deliveries"])
+    assert site.analysed(uid=UID, images="more") == confirmed
+
+
+def test_changed_patient_details_need_an_amendment(site, analysis):
+    ok(site.sign(site.analysed(uid=UID)))
+    flagged = site.analysed(with_info(analysis, patient={"id": "OTHER"}), UID)
+    assert codes(flagged["flags"]) == {"patient-changed"}
+    refused(site.act(flagged, "confirm"), 422)
+    assert ok(site.sign(flagged, reason="The ID was corrected"))["flags"] == []
+
+
+def test_a_signed_study_that_is_gone_can_still_be_withdrawn(site):
+    ok(site.sign(site.analysed(uid=UID)))
+    flagged = site.analysed(Analysis(None, failure="No such study."), UID, "unreadable")
+    assert "No such study." in flagged["flags"][0]["message"]
+    assert ok(site.act(flagged, "withdraw", reason="Deleted"))["state"] == "withdrawn"
+
+
+def test_only_a_uid_can_be_announced(site):
+    for uid in ("", "../../patients", "1.2?x=1", "1..2", "1.2\n", "1" * 129):
+        refused(site.client("plugin").post("/api/studies", json={"study_instance_uid": uid}), 422)
+    assert site.rows() == []

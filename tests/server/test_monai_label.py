@@ -1,0 +1,87 @@
+"""The running server, through MONAI Label's own client."""
+
+import pytest
+from monailabel.client import MONAILabelClient, MONAILabelClientException
+
+from sample_data import write_study
+from tests.support.site import PASSWORD
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    return write_study(tmp_path_factory.mktemp("label"), seed=74, decoys=False, frames=20)
+
+
+@pytest.fixture(scope="module")
+def case(stack, sample):
+    stack.orthanc.store(sample.folder)
+    return stack.login().wait_for_case(sample.patient_id)
+
+
+@pytest.fixture
+def client(stack):
+    client = MONAILabelClient(stack.url)
+    client.update_auth(client.auth_token("reviewer", PASSWORD))
+    return client
+
+
+def test_the_app_lists_its_inferers_and_cases(client, case):
+    assert client.auth_valid_token()
+    assert client.info()["models"].keys() == {"es_frame", "segmentation", "landmarks", "lavi"}
+    assert case["id"] in client.datastore()["objects"]
+
+
+def test_the_whole_chain_gives_the_cases_own_figures(client, case):
+    _, result = client.infer("lavi", case["id"], {})
+    assert result["lavi_max_ml_m2"] == pytest.approx(case["lavi_max_ml_m2"])
+
+
+def test_each_step_starts_from_a_correction_to_the_one_before(client, case):
+    tracings = case["proposal"]["delineation"]["tracings"]
+    params = {"cines": {"4ch": tracings["4ch"]["cine"]["key"]}}
+    four = client.infer("es_frame", case["id"], params)[1]["views"]["4ch"]
+    assert four["end_systole"] == tracings["4ch"]["end_systole"]
+
+    frame = tracings["4ch"]["cine"]["frames"][2]["sop_instance_uid"]
+    params["end_systole"] = {"4ch": frame}
+    views = client.infer("segmentation", case["id"], params)[1]["views"]
+    assert (views["4ch"]["es_frame"], views["2ch"]["es_frame"]) == (2, 2)
+
+    knots = [[column + 1.5, row] for column, row in views["4ch"]["outlines"][frame]["knots"]]
+    params["outlines"] = {"4ch": {frame: {"knots": knots}}}
+    four = client.infer("landmarks", case["id"], params)[1]["views"]["4ch"]
+    assert four["hinges"] == [knots[0], knots[-1]]
+
+    far_end = [value + 1 for value in four["length_line"][1]]
+    params |= {"length_end": {"4ch": far_end}, "height_cm": 180, "weight_kg": 80}
+    result = client.infer("lavi", case["id"], params)[1]
+    assert result["views"]["4ch"]["length_line"][1] == pytest.approx(far_end)
+    assert result["lavi_max_ml_m2"] == pytest.approx(result["lav_max_ml"] / 2)
+    assert result["lav_max_ml"] < case["lav_max_ml"]
+
+
+def test_an_image_is_a_case_and_never_a_path(client, case, sample):
+    path = str(sample.folder)
+    for image, params in ((path, {}), (path, {"image": case["id"]})):
+        with pytest.raises(MONAILabelClientException, match="no such case"):
+            client.infer("lavi", image, params)
+    assert client.infer("es_frame", case["id"], {"image": path})[1]["views"]
+
+
+def test_mistakes_are_named(client, case):
+    with pytest.raises(MONAILabelClientException, match="choose from es_frame"):
+        client.infer("spleen", case["id"], {})
+    with pytest.raises(MONAILabelClientException, match="height: there is no such key"):
+        client.infer("lavi", case["id"], {"height": 180})
+
+
+def test_the_logs_name_no_patient(stack, case, sample):
+    api = stack.login()
+    api.call("GET", f"/dicom-web/studies/{sample.study_instance_uid}/series")
+    api.request("GET", f"/dicom-web/studies/{sample.study_instance_uid}/series/1/metadata")
+    api.request("GET", "/api/cases", params={"search": sample.patient_id, "limit": 0})
+    api.call("GET", "/api/me")
+    log = (stack.state / "atrio.log").read_text()
+    assert "GET /api/cases 422" in log
+    for identifier in (sample.study_instance_uid, sample.patient_id, sample.accession_number):
+        assert identifier not in log

@@ -1,0 +1,102 @@
+import json
+import stat
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from click.testing import CliRunner
+from sqlalchemy import event, text
+from sqlalchemy.exc import IntegrityError
+
+from atrio.cli import main
+from atrio.errors import AtrioError
+from atrio_app.store.database import open_database
+from atrio_app.store.lock import sole_use
+from atrio_app.store.tables import Base
+from tests.server.site import PASSWORD, ok, refused
+
+
+def atrio(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def test_the_migrations_make_the_schema_that_the_code_uses(tmp_path):
+    with open_database(tmp_path).engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_a_newer_schema_is_left_alone(site):
+    with site.database.write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '999'"))
+    with pytest.raises(AtrioError, match="newer Atrio"):
+        open_database(site.state)
+
+
+@pytest.mark.parametrize("table", ["revisions", "audit"])
+def test_the_record_cannot_be_rewritten(site, table):
+    site.analysed()
+    for statement in (f"UPDATE {table} SET at = 0", f"DELETE FROM {table}"):
+        with pytest.raises(IntegrityError, match="append-only"), site.database.write() as session:
+            session.execute(text(statement))
+
+
+def test_a_full_disk_refuses_the_signature_whole(site):
+    def no_more_pages(connection, *_):
+        connection.execute("PRAGMA max_page_count = 1")  # SQLite's own "disk is full"
+
+    case = site.analysed()
+    event.listen(site.database.engine, "checkout", no_more_pages)
+    assert "disk is full" in refused(site.sign(case), 507)
+    assert site.case(case["id"]) == case
+
+    event.remove(site.database.engine, "checkout", no_more_pages)
+    site.database.engine.dispose()
+    assert len(ok(site.sign(case))["deliveries"]) == 2
+
+
+def test_a_backup_of_a_running_server_restores_everything_but_logins(site, new_site, tmp_path):
+    signed = ok(site.sign(site.analysed()))
+    file, state = tmp_path / "backup.zip", tmp_path / "restored"
+    with sole_use(site.state):
+        assert atrio("backup", file, "--state", site.state).exit_code == 0
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert atrio("restore", file, "--state", state).exit_code == 0
+
+    restored = new_site(state=state)
+    refused(restored.http.get("/api/me"), 401)
+    browser = restored.client()
+    ok(browser.post("/api/login", json={"username": "ann", "password": PASSWORD}))
+    assert ok(browser.get(f"/api/cases/{signed['id']}")) == signed
+    ok(restored.client("plugin").post("/api/studies", json={"study_instance_uid": "1.2"}))
+
+
+def test_backup_and_restore_overwrite_nothing_and_take_no_damaged_file(site, tmp_path):
+    file, state = tmp_path / "backup.zip", tmp_path / "new"
+    assert "no Atrio database" in atrio("backup", file, "--state", state).output
+    atrio("backup", file, "--state", site.state)
+    assert "exists" in atrio("backup", file, "--state", site.state).output
+    assert "has a database" in atrio("restore", file, "--state", site.state).output
+
+    whole = file.read_bytes()
+    for damaged in (whole[:-200], whole[:500] + bytes(50) + whole[550:]):
+        file.write_bytes(damaged)
+        assert "damaged" in atrio("restore", file, "--state", state).output
+    assert not list(state.glob("atrio.*"))
+
+
+def test_the_export_holds_standing_signatures_and_names_no_patient(site, sample, tmp_path):
+    kept = ok(site.sign(site.analysed(), duration_s=7))
+    ok(site.act(ok(site.sign(site.analysed())), "withdraw", reason="Wrong patient"))
+    site.analysed()
+
+    assert atrio("export", "--state", site.state, "--out", tmp_path / "labels.json").exit_code == 0
+
+    written = (tmp_path / "labels.json").read_text()
+    rows = json.loads(written)
+    assert rows == ok(site.client("root").get("/api/export"))
+    assert [(row["view"], row["patient"]) for row in rows] == [
+        ("2ch", kept["id"]),
+        ("4ch", kept["id"]),
+    ]
+    assert rows[0]["review"]["duration_s"] == 7
+    assert sample.patient_id not in written

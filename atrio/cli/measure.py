@@ -2,15 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from atrio.cli._options import EXISTING_FILE, OUTPUT_FOLDER, models_option
-from atrio.errors import AtrioError
+from atrio.cli._options import EXISTING_FILE, OUTPUT_FOLDER, method_options, models_option
 
-_Command = Callable[..., None]
+if TYPE_CHECKING:
+    from atrio.results import Method
 
 
 def _body_size(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
@@ -27,20 +27,13 @@ def _body_size(context: click.Context, option: click.Parameter, text: str | None
     return value
 
 
-def _one_of(flag: str, default: str, other: str, meaning: str) -> Callable[[_Command], _Command]:
-    choice = click.Choice([default, other], case_sensitive=False)
-    return click.option(flag, type=choice, default=default, show_default=True, help=meaning)
-
-
 @click.command("measure", short_help="Measure the left atrium in one study.")
 @click.argument("study", required=False)
 @click.option("--2ch", "two_chamber", help="The 2ch cine: a series, a folder or a NIfTI file.")
 @click.option("--4ch", "four_chamber", help="The 4ch cine: a series, a folder or a NIfTI file.")
 @click.option("--height-cm", metavar="N", callback=_body_size, help="Instead of the images' own.")
 @click.option("--weight-kg", metavar="N", callback=_body_size, help="Instead of the images' own.")
-@_one_of("--length", "centre-of-mass", "perpendicular", "How each view's length is drawn.")
-@_one_of("--length-rule", "shorter", "mean", "Which length the volume is divided by.")
-@_one_of("--bsa", "mosteller", "du-bois", "The formula for body surface area.")
+@method_options
 @click.option("--reference-table", type=EXISTING_FILE, help="A CSV of the site's LAVImax ranges.")
 @models_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every frame's outline.")
@@ -51,9 +44,7 @@ def command(
     four_chamber: str | None,
     height_cm: float | None,
     weight_kg: float | None,
-    length: str,
-    length_rule: str,
-    bsa: str,
+    method: "Method",
     reference_table: Path | None,
     models_folder: Path | None,
     as_json: bool,
@@ -71,7 +62,6 @@ def command(
     from atrio.inference import Models
     from atrio.measurement import read_reference_table
     from atrio.measurement.summary import summarise
-    from atrio.results import BsaFormula, LengthConstruction, LengthRule, Method
 
     result = measure_study(
         study or None,
@@ -79,15 +69,11 @@ def command(
         four_chamber=four_chamber,
         height_cm=height_cm,
         weight_kg=weight_kg,
-        method=Method(LengthConstruction(length), LengthRule(length_rule), BsaFormula(bsa)),
+        method=method,
         reference_table=read_reference_table(reference_table) if reference_table else None,
         models=Models.load(models_folder),
     )
     proposal, measurement = result.proposal, result.measurement
-    if measurement.lav_max_ml is None:
-        reasons = (warning.message for warning in measurement.warnings if warning.view)
-        raise AtrioError(" ".join(reasons))
-
     document = json.dumps(summarise(proposal, measurement, result.reference))
     if out:
         from atrio.reports.overlay import draw_overlay

@@ -1,5 +1,7 @@
 """The one measurement: a delineation in, every figure out."""
 
+from dataclasses import replace
+
 from atrio.measurement.body import body_surface_area
 from atrio.measurement.checks import unmeasurable, view_warnings
 from atrio.measurement.cross_checks import pair_warnings
@@ -24,8 +26,10 @@ def measure(delineation: Delineation) -> Measurement:
             message = f"No {view} cine is chosen, so there is no volume. Choose one."
             warnings.append(Caution("view-missing", message, view))
             continue
+        tracing = delineation.tracings[view]
+        warnings += [replace(caution, view=view) for caution in tracing.cine.cautions]
         try:
-            measured[view] = measure_tracing(delineation.tracings[view], method.length_construction)
+            measured[view] = measure_tracing(tracing, method.length_construction)
         except UnmeasurableError as error:
             warnings.append(unmeasurable(error, view))
         else:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from atrio.measurement import measure
 from atrio.results import LengthConstruction, LengthRule, Method
+from atrio.study import Caution
 from tests.measurement.atria import CENTRE_MM, FOUR, TWO, codes, delineation, dome_mm, tracing
 
 LOPSIDED = dome_mm() + np.outer(dome_mm()[:, 1] - dome_mm()[0, 1], (0.5, 0))
@@ -96,6 +97,12 @@ def test_an_unusable_outline_gives_no_volume_and_says_why(drawn, reason):
     assert (result.lav_max_ml, result.lavi_max_ml_m2, list(result.views)) == (None, None, [FOUR])
     assert (warning.code, warning.view) == ("outline-unmeasurable", TWO)
     assert reason in warning.message
+
+
+def test_doubts_from_reading_a_cine_come_with_the_view_that_uses_it():
+    drawn = tracing([dome_mm()])
+    drawn = replace(drawn, cine=replace(drawn.cine, cautions=(Caution("gap", "A gap."),)))
+    assert measure(delineation(drawn)).warnings == (Caution("gap", "A gap.", TWO),)
 
 
 def test_one_view_gives_its_area_but_no_volume():

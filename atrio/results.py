@@ -161,13 +161,11 @@ class Prior:
     lavi_max_ml_m2: float | None
 
 
-@dataclass(frozen=True)
-class SignedResult:
-    """One signature. Everything that leaves Atrio is made from this alone, with the images."""
+@dataclass(frozen=True, kw_only=True)
+class Signature:
+    """What every signed result states, whatever was measured."""
 
     study: StudyInfo
-    delineation: Delineation
-    measurement: Measurement
     warnings: tuple[Caution, ...]
     """All that the reviewer acknowledged."""
     reviewer: Reviewer
@@ -183,5 +181,18 @@ class SignedResult:
     """Whether the reviewer checked every frame; only then does function go into SR and FHIR."""
     reason: str = ""
     """Why it was amended or withdrawn."""
+
+    @property
+    def lineage(self) -> str:
+        """What this result shares with its amendments and no other. Its UIDs follow from it."""
+        return str(self.study.study_instance_uid)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignedResult(Signature):
+    """A signed biplane result. All that leaves Atrio is made from this alone, with the images."""
+
+    delineation: Delineation
+    measurement: Measurement
     reference: Reference | None = None
     prior: Prior | None = None

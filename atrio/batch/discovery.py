@@ -124,7 +124,7 @@ class _Tree:
         version = _digest([(stat.st_size, stat.st_mtime_ns) for stat in stats])
         studies = {(text(tags, "StudyInstanceUID"), text(tags, "PatientID")) for tags in headers}
         series = frozenset(text(tags, "SeriesInstanceUID") for tags in headers)
-        study = studies.pop() if len(studies) == 1 else None
+        study = studies.pop() if len(studies) == 1 and "StudyInstanceUID" in headers[0] else None
         return [replace(self._found(path, version), study=study, series=series)]
 
     def _found(self, path: Path, version: str) -> _Found:
@@ -137,18 +137,29 @@ class _Tree:
         """Join the series of one study, which lie in separate folders; but not copies of it."""
         groups = []
         for group in group_by(found, lambda each: each.study or each.job.name):
-            whole = [each.series for each in group if len(each.series) > 1]
-            copies = len(frozenset().union(*whole)) < sum(map(len, whole))
-            groups += [[each] for each in group] if copies else [group]
+            groups += [[each] for each in group] if _has_copies(group) else [group]
         return [
-            _joined(group, folder if len(groups) == 1 else group[0].job.name)
+            _merged(group, folder if len(groups) == 1 else group[0].job.name)
             if len(group) > 1
             else group[0]
             for group in groups
         ]
 
 
-def _joined(group: Sequence[_Found], name: str) -> _Found:
+def _has_copies(group: Sequence[_Found]) -> bool:
+    series = [each.series for each in group]
+    if len(group) == 1 or len(frozenset().union(*series)) == sum(map(len, series)) == len(group):
+        return False  # A folder for each series, which is usual, needs no more reading.
+    seen: set[str] = set()
+    for each in group:
+        instances = {text(tags, "SOPInstanceUID") for tags in _headers(each.job.files())}
+        if 2 * len(instances & seen) > min(len(instances), len(seen)):
+            return True
+        seen |= instances
+    return False
+
+
+def _merged(group: Sequence[_Found], name: str) -> _Found:
     job = replace(
         group[0].job,
         name=name,
@@ -171,7 +182,7 @@ def _headers(files: Sequence[File]) -> Iterator[Tags]:
             reading = read_header(file)
         except AtrioError:
             continue
-        if reading and "StudyInstanceUID" in reading[0].tags:
+        if reading and "Modality" in reading[0].tags:
             yield reading[0].tags
 
 

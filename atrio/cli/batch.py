@@ -1,10 +1,14 @@
 """`atrio batch`: a cohort, to a table and a gallery."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from atrio.cli._options import EXISTING_FILE, models_option
+from atrio.cli._options import EXISTING_FILE, method_options, models_option
+
+if TYPE_CHECKING:
+    from atrio.results import Method
 
 
 @click.command("batch", short_help="Measure every study in a cohort.")
@@ -22,6 +26,7 @@ from atrio.cli._options import EXISTING_FILE, models_option
 )
 @click.option("--workers", type=click.IntRange(1, 1024), help="Processes.  [default: one a core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
+@method_options
 @models_option
 def command(
     folder: str,
@@ -29,6 +34,7 @@ def command(
     sizes: Path | None,
     workers: int | None,
     scheduler: str | None,
+    method: "Method",
     models_folder: Path | None,
 ) -> None:
     """Measure every study in FOLDER: a tree of DICOM, ZIP files and la_2ch/la_4ch NIfTI pairs, or a
@@ -47,6 +53,7 @@ def command(
         folder,
         out,
         sizes=sizes,
+        method=method,
         models_folder=models_folder,
         workers=workers,
         scheduler=scheduler,

@@ -9,9 +9,11 @@ from urllib.parse import unquote, urlsplit
 
 import requests
 from dicomweb_client import DICOMwebClient
+from pydicom.errors import InvalidDicomError
 from requests.adapters import HTTPAdapter, Retry
 
 from atrio.errors import AtrioError
+from atrio.reading.files import DamagedFileError
 from atrio.reading.tags import Tags, from_json, text
 
 TOKEN_VARIABLE = "ATRIO_DICOMWEB__TOKEN"
@@ -77,6 +79,8 @@ def requesting() -> Iterator[None]:
         status = None if error.response is None else error.response.status_code
         advice = " Check the user name and password, or the token." if status in (401, 403) else ""
         raise ArchiveUnavailableError(f"The archive answered {status}.{advice}", status) from None
+    except (InvalidDicomError, EOFError):
+        raise DamagedFileError("the archive sent a file that is not valid DICOM") from None
     except (requests.JSONDecodeError, KeyError, TypeError, AttributeError):
         raise ArchiveUnavailableError("The address does not answer as DICOMweb does.") from None
     except requests.RequestException as error:

@@ -22,8 +22,7 @@ def whole_study(contents: Contents, named: Sequence[Clip] = ()) -> Study:
             "shows which cines belong together. Name the two folders with --2ch and --4ch."
         )
     if any(clip.tags for clip in named):
-        clips = [clip for clip in clips if _study_uid(clip.tags) == _study_uid(named[0].tags)]
-        series = []
+        clips, series = _of_its_study(named[0], clips), []
     require_one_patient([*(clip.tags for clip in clips), *series], _SEPARATE)
     study_uids = {_study_uid(clip.tags) for clip in clips if clip.tags}
     if len(study_uids) > 1:
@@ -38,6 +37,16 @@ def whole_study(contents: Contents, named: Sequence[Clip] = ()) -> Study:
         study_uids = study_uids or set(map(_study_uid, series[:1]))
     headers = [*(c.tags for c in clips), *(t for t in series if _study_uid(t) in study_uids)]
     return ClipStudy(study_info(headers), offered, _losses(contents))
+
+
+def _of_its_study(named: Clip, clips: Sequence[Clip]) -> list[Clip]:
+    others = [clip for clip in clips if clip.cine.key != named.cine.key]
+    if others and _study_uid(named.tags) not in {_study_uid(clip.tags) for clip in others}:
+        raise AtrioError(
+            "The named view and the other cines are from different studies. If they are one scan "
+            "that an anonymiser split, name both --2ch and --4ch."
+        )
+    return [clip for clip in clips if _study_uid(clip.tags) == _study_uid(named.tags)]
 
 
 def named_study(clips: Sequence[Clip]) -> Study:

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from pydicom.uid import SecondaryCaptureImageStorage
+
 from atrio.reading import limits, timing
 from atrio.reading.clips import Clip, Contents, LeftOut, Origin, cine_key, size_fault
 from atrio.reading.groups import group_by
@@ -135,7 +137,7 @@ def _clip(images: list[Image], damage: Damage) -> Clip | LeftOut:
     spacing_mm = next((image.spacing_mm for image in beat.images if image.spacing_mm), None)
     if spacing_mm is None:
         reason = "has no pixel spacing, or an impossible one. Export it again with PixelSpacing"
-        return LeftOut(origin, reason, "no-pixel-spacing")
+        return LeftOut(origin, reason, None if _is_screenshots(beat) else "no-pixel-spacing")
 
     times_ms: Sequence[float | None] = beat.times_ms or [None] * len(beat.phases)
     usable = [
@@ -164,6 +166,11 @@ def _clip(images: list[Image], damage: Damage) -> Clip | LeftOut:
     frames = DicomFrames([phase for phase, _ in usable], origin.label, damaged)
     unlinked = len({image.study_uid for image in beat.images}) > 1
     return Clip(cine, origin, first.tags, frames.pixels, frames.datasets, unlinked)
+
+
+def _is_screenshots(beat: timing.Beat) -> bool:
+    sop_class = text(beat.images[0].tags, "SOPClassUID")
+    return beat.times_ms is None and sop_class.startswith(SecondaryCaptureImageStorage)
 
 
 def _lost_a_file(beat: timing.Beat, damage: Damage) -> bool:

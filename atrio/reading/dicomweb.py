@@ -42,6 +42,7 @@ _SERIES_FIELDS = (
     *("ScanningSequence", "SequenceVariant", "SequenceName", "NumberOfSeriesRelatedInstances"),
     *("TriggerTime", *_PHASE_COUNTS, "PixelSpacing", "PatientID", "IssuerOfPatientID"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PatientSize", "PatientWeight"),
+    "Rows",
 )
 """Orthanc fills in those of an instance from one of the series; other servers leave them out."""
 _USUAL_PHASES = 30
@@ -134,7 +135,9 @@ class _ArchivedStudy:
     def images(self, series: Sequence[Tags]) -> list[Image]:
         images: list[Image] = []
         for instances in _in_parallel(self._metadata, series):
-            for tags in filter(is_scanner_mr, instances):
+            for tags in instances:
+                if "Rows" not in tags or not is_scanner_mr(tags):  # Raw data is MR, but no image.
+                    continue
                 uid = text(tags, "SOPInstanceUID")
                 images += [Image(frame, number, self, uid) for number, frame in frames_of(tags)]
                 check_frame_count(len(images))
@@ -152,7 +155,7 @@ class _ArchivedStudy:
             instances = []
         self._sizes[uid] = len(instances)
         # Orthanc can be set to give abridged metadata, which would lose the frames' times.
-        expected = {"Rows", *series.keys() & {"TriggerTime", "PixelSpacing", "PatientSize"}}
+        expected = series.keys() & {"Rows", "TriggerTime", "PixelSpacing", "PatientSize"}
         if any(expected <= tags.keys() for tags in instances):
             return instances
         return [self._instances[location][1].header.tags for location in self._fetch_series(uid)]

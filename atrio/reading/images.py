@@ -86,7 +86,7 @@ class Image:
                 return usable_spacing((between_columns, between_rows))
         return None
 
-    @property
+    @cached_property
     def plane(self) -> Plane | None:
         return plane_of(self.tags)
 

@@ -62,7 +62,7 @@ def test_each_failure_gets_a_row_with_its_reason(first_run):
     failed = {name: row for name, row in rows(first_run[0]).items() if row["status"] == "failed"}
 
     assert "truncated" in failed["elsewhere/broken.zip"]["error"]
-    assert "two-chamber" in failed["elsewhere/half"]["error"]
+    assert "2ch" in failed["elsewhere/half"]["error"]
     assert [row["lav_max_ml"] for row in failed.values()] == ["", ""]
 
 

@@ -34,6 +34,14 @@ def test_copies_of_one_study_get_a_row_each(subjects, tmp_path):
     assert list(layout(tmp_path)) == ["a", "b", "c.zip"]
 
 
+def test_a_study_exported_in_numbered_chunks_is_one(subjects, tmp_path):
+    for index, file in enumerate(sorted(subjects[0].folder.glob("*/*"))):
+        (chunk := tmp_path / "a" / str(index % 3)).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, chunk / str(index))
+
+    assert layout(tmp_path) == {"a": ("a/0", "a/1", "a/2")}
+
+
 def test_series_of_several_studies_side_by_side_are_joined_by_study(subjects, tmp_path):
     for index, subject in enumerate(subjects):
         copy(subject, tmp_path / f"2ch{index}", "2ch")

@@ -63,12 +63,14 @@ def test_a_short_axis_stack_is_left_out_even_with_a_series_a_slice(series_of, fo
         {"TriggerTime": lambda index: 150 + index % 12},
         {"TriggerTime": lambda index: 100 * index, "NominalInterval": 700},
         {"TriggerTime": None, "AcquisitionTime": lambda index: f"1200{2 * index:02}"},
+        {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.7", "TriggerTime": None, "PixelSpacing": None},
         {"EchoTime": lambda index: 2 + 2 * index},
         {"ImagePositionPatient": lambda index: [0, 0, 5 * index]},
     ],
     ids=[
         *("localiser", "map", "Philips flow", "Siemens flow", "tagging", "TI scout", "MOLLI"),
-        *("perfusion", "one phase", "real time", "untimed perfusion", "T2*", "still stack"),
+        *("perfusion", "one phase", "real time", "untimed perfusion"),
+        *("screenshots", "T2*", "still stack"),
     ],
 )
 def test_what_is_no_cine_is_left_out_without_fuss(attributes, two, four, tmp_path):

@@ -111,6 +111,27 @@ def test_views_that_share_a_series_with_a_short_axis_stack_are_found(orthanc, tw
     assert len(open_study(url(orthanc, orthanc.store(everything))).cines) == 2
 
 
+def test_raw_data_is_neither_downloaded_nor_reported(orthanc, two, four):
+    absent = dict.fromkeys(("Rows", "Columns", "PixelData", "PixelSpacing"))
+    raw = other_series(four, SOPClassUID=uid.RawDataStorage, **absent)
+    client, asked = watched(orthanc)
+
+    study = open_dicomweb(client, orthanc.store(two + raw))
+
+    assert (len(study.cines), study.cautions) == (1, ())
+    assert all("metadata" in address or "/series?" in address for address in asked)
+
+
+def test_files_stored_without_a_preamble_give_an_error_that_says_so(orthanc, four):
+    for dataset in four:
+        dataset.preamble = None
+    orthanc.dicomweb().store_instances(four)
+    study = open_study(url(orthanc, four[0].StudyInstanceUID))
+
+    with pytest.raises(AtrioError, match=r"series 5.*not valid DICOM"):
+        study.pixels(study.cines[0])
+
+
 def test_a_half_arrived_study_opens_and_says_so(orthanc, four):
     study = open_study(url(orthanc, orthanc.store(edit(four[:6], CardiacNumberOfImages=20))))
 

@@ -98,6 +98,13 @@ def test_naming_one_view_keeps_the_other_to_its_study(clean, two, four, tmp_path
     assert open_views(save(tmp_path, two + four + other), {TWO: "3"})[0].cines == clean.cines
 
 
+def test_one_named_view_is_not_paired_with_another_study(two, four, tmp_path):
+    save(tmp_path, two + edit(four, StudyInstanceUID="1.2.3"))
+
+    with pytest.raises(AtrioError, match="from different studies"):
+        open_views(tmp_path, {TWO: "3"})
+
+
 def test_two_nifti_files_need_no_study(two, four, tmp_path):
     as_nifti(two).to_filename(tmp_path / "a.nii")
     as_nifti(four).to_filename(tmp_path / "b.nii.gz")

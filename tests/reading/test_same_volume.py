@@ -87,13 +87,13 @@ def test_of_a_view_acquired_twice_the_better_is_measured(views, volume_ml, tmp_p
     two, four = views
     noise = np.random.default_rng(0)
     spoilt = repaint(
-        studies.other_series(four, SeriesNumber=99001),
+        studies.other_series(four, SeriesNumber=15001),
         lambda pixels: (cv2.blur(pixels, (5, 5)) + noise.normal(0, 90, pixels.shape)).clip(0),
     )
     result = measure_study(save(tmp_path, two + four + spoilt))
 
     assert result.measurement.lav_max_ml == pytest.approx(volume_ml, rel=0.01)
-    assert [key.split("-")[0] for key in result.proposal.alternatives["4ch"]] == ["99001"]
+    assert [key.split("-")[0] for key in result.proposal.alternatives["4ch"]] == ["15001"]
 
 
 @pytest.mark.parametrize("series", ["Se8", "Se9"])

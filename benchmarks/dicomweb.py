@@ -1,0 +1,86 @@
+"""Atrio's reader beside MONAI Label's own DICOMweb datastore, on one Orthanc.
+
+python -m benchmarks.dicomweb [STUDY...]
+
+Each fetches what it needs to choose and measure the views. The stock datastore has no way to look
+at a series but to download it; it is timed with and without its default conversion to NIfTI.
+"""
+
+import logging
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import click
+from dicomweb_client.session_utils import create_session_from_user_pass
+
+from atrio.reading import open_dicomweb
+from atrio.reading.archive import connect
+from atrio_app.label import compatibility  # noqa: F401
+from sample_data import write_study
+from tests.support.orthanc import Orthanc, running_orthanc
+
+# isort: split
+from monailabel.datastore.dicom import DICOMwebClientX, DICOMWebDatastore
+
+
+def ours(orthanc: Orthanc, study_uid: str) -> None:
+    login = f"//{orthanc.username}:{orthanc.password}@"
+    study = open_dicomweb(connect(orthanc.dicomweb_url.replace("//", login)), study_uid)
+    for cine in study.cines:
+        study.pixels(cine, [0, len(cine.frames) // 3])
+    for cine in study.cines[:2]:
+        study.pixels(cine)
+
+
+def stock(orthanc: Orthanc, study_uid: str, scratch: str, *, convert: bool) -> None:
+    session = create_session_from_user_pass(orthanc.username, orthanc.password)
+    client = DICOMwebClientX(orthanc.dicomweb_url, session=session)
+    cache = tempfile.mkdtemp(dir=scratch)
+    datastore = DICOMWebDatastore(client, {}, cache, convert_to_nifti=convert)
+    for series in client.search_for_series(study_uid):
+        datastore.get_image_uri(series["0020000E"]["Value"][0])
+    datastore._observer.stop()  # Or its file watcher would slow the rounds that follow.
+    datastore._observer.join()
+
+
+def seconds(fetch: Callable[[], None]) -> float:
+    start = time.perf_counter()
+    fetch()
+    return time.perf_counter() - start
+
+
+@click.command(help=__doc__)
+@click.argument("studies", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--repeats", default=3, show_default=True)
+def main(studies: tuple[Path, ...], repeats: int) -> None:
+    logging.disable(logging.WARNING)
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        running_orthanc(Path(scratch) / "orthanc") as orthanc,
+    ):
+        studies = studies or (
+            write_study(Path(scratch) / "6 series").folder,
+            write_study(Path(scratch) / "62 series", filler_series=56).folder,
+        )
+        for study in studies:
+            uid = orthanc.store(study)
+            fetches = [
+                partial(ours, orthanc, uid),
+                partial(stock, orthanc, uid, scratch, convert=True),
+                partial(stock, orthanc, uid, scratch, convert=False),
+            ]
+            rounds = [[seconds(fetch) for fetch in fetches] for _ in range(repeats)]
+            atrio, default, download = map(median, zip(*rounds, strict=True))
+            click.echo(
+                f"{study.name}: Atrio {atrio:.2f} s; "
+                f"stock {default:.2f} s ({default / atrio:.1f}×), "
+                f"download alone {download:.2f} s ({download / atrio:.1f}×)"
+            )
+
+
+if __name__ == "__main__":
+    main()

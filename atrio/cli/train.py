@@ -8,6 +8,7 @@ import click
 
 if TYPE_CHECKING:
     from atrio.training.examples import Example
+    from atrio.training.volume.scans import Scan
 
 _PHANTOM_SEEDS = range(1000, 1120)
 """Far from the seeds that `atrio sample` and the tests use."""
@@ -18,12 +19,12 @@ _PHANTOM_SEEDS = range(1000, 1120)
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     required=True,
-    help="The folder with labels.json, sunnybrook/, dsb/ and wholeheart/.",
+    help="The folder with labels.json, sunnybrook/, dsb/, lge/ and wholeheart/.",
 )
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    default="runs/cine",
+    default="runs",
     show_default=True,
     help="Where models and checkpoints go. A stopped run goes on from here.",
 )
@@ -34,10 +35,12 @@ _PHANTOM_SEEDS = range(1000, 1120)
     show_default=True,
     help="Training steps, as a multiple of the shipped model's.",
 )
-def command(data: Path, out: Path, effort: float) -> None:
-    """Train the cine networks and write them as ONNX."""
+@click.option("--only", type=click.Choice(["cine", "3d"]), help="Train one pair of networks.")
+def command(data: Path, out: Path, effort: float, only: str | None) -> None:
+    """Train the networks and write them as ONNX."""
     try:
-        from atrio.training.recipe import train
+        from atrio.training.recipe import train as train_cine
+        from atrio.training.volume.recipe import train as train_3d
     except ModuleNotFoundError as error:
         raise click.ClickException(
             f"Training needs {error.name}. Install Atrio with its `server` extra."
@@ -45,7 +48,10 @@ def command(data: Path, out: Path, effort: float) -> None:
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("atrio").setLevel(logging.INFO)
-    train(data, out, phantoms(_PHANTOM_SEEDS), effort=effort)
+    if only != "3d":
+        train_cine(data, out, phantoms(_PHANTOM_SEEDS), effort=effort)
+    if only != "cine":
+        train_3d(data, out, phantom_scans(_PHANTOM_SEEDS[:24]), effort=effort)
     click.echo(f"Wrote the models to {out}. Score them with `atrio evaluate --models {out}`.")
 
 
@@ -69,3 +75,12 @@ def phantoms(seeds: range) -> list["Example"]:
         for decoy, name in (("3ch", "3ch"), ("rv2ch", "other"), ("sax", "other")):
             examples.append(Example(render(seed, decoy, rng.random()).pixels, name))
     return examples
+
+
+def phantom_scans(seeds: range) -> list["Scan"]:
+    """The sample heart in 3D, in both contrasts and through the heartbeat."""
+    from atrio.training.volume.scans import Scan
+    from sample_data import render_volume
+
+    volumes = (render_volume(seed, seed * 0.37 % 1, lge=seed % 2 == 0) for seed in seeds)
+    return [Scan.of(each.voxels, each.mask.astype("float32"), each.affine) for each in volumes]

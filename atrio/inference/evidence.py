@@ -16,7 +16,7 @@ class Evidence:
     view_chance: float
     """The probability that the images show `view`."""
     agreement: float
-    """The lowest Dice of end-systole's readings, turned, zoomed and mirrored, with their mean."""
+    """The lowest Dice of end-systole's readings, turned, zoomed and moved, with their mean."""
     missed_share: float
     """The share of frames on which no atrium was found."""
     valve_clear: bool

@@ -10,7 +10,8 @@ from atrio.geometry.overlap import dice
 from atrio.geometry.plane import Spacing
 from atrio.geometry.polygon import area
 from atrio.inference.evidence import Evidence
-from atrio.inference.models import Models, Role
+from atrio.inference.models import Models
+from atrio.inference.networks import Role
 from atrio.inference.sighting import Sighting, knots_in_image, sight
 from atrio.inference.valve import last_closed_frame
 from atrio.inference.window import Window
@@ -22,7 +23,7 @@ _MIN_FRAMES_TO_SMOOTH = 15
 _SECOND_READINGS = (
     (12, (0.92, 0.92), (2, -2)),
     (-12, (1.12, 1.12), (-3, -1)),
-    (4, (-1.05, 1.05), (1, 3)),
+    (3, (1.2, 1.0), (1, 4)),
 )
 """Turns in degrees, zooms and shifts of the window in which end-systole is read again."""
 
@@ -111,7 +112,5 @@ def _read_again(
     readings = [k for k in [first, *map(knots_in_image, answers, windows)] if k is not None]
     if first is None or len(readings) <= len(windows):
         return first, 0.0
-    # A mirrored reading may name the hinges the other way round.
-    readings = [min(k, k[::-1], key=lambda way: np.abs(way - first).sum()) for k in readings]
     mean = np.mean(readings, axis=0)
     return mean, min(dice(Outline.through(mean), Outline.through(k)) for k in readings)

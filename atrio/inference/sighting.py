@@ -5,14 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from atrio.arrays import Floats
-from atrio.geometry.plane import Spacing
+from atrio.geometry.plane import Plane, Spacing
 from atrio.geometry.polygon import area
-from atrio.inference.maps import CLASSES, Answer
-from atrio.inference.models import Models, Role
-from atrio.inference.window import Window
+from atrio.inference.maps import CLASSES, STRIDE, Answer
+from atrio.inference.models import Models
+from atrio.inference.networks import Role
+from atrio.inference.window import Window, normalise
 from atrio.study import View
 
 _MIN_AREA_PIXELS = 12.0
+_WALL_LOG_ODDS = 2.5
+_NOISE_FLOOR = 0.03
+"""Without it, blurring away the noise would look like a gain."""
 _WORTH_A_SECOND_LOOK = 0.02
 _SECOND_LOOKS = ((90, (-0.85, 0.85)), (200, (0.85, 0.85)), (315, (-1, 1)))
 """Turns in degrees, and zooms."""
@@ -24,6 +28,8 @@ class Sighting:
     """The probability of each of `CLASSES`."""
     knots: Floats | None
     """A first outline, in image pixels; None if no atrium was seen."""
+    clarity: float = 0.0
+    """How sharply the atrium's wall stands out from the noise in its blood."""
 
     def chance_of(self, view: View) -> float:
         return float(self.view[CLASSES.index(view)])
@@ -33,12 +39,19 @@ class Sighting:
         return CLASSES[self.view.argmax()]
 
 
-def sight(frame: Floats, spacing_mm: Spacing, models: Models, *, insist: bool = False) -> Sighting:
+def sight(
+    frame: Floats,
+    spacing_mm: Spacing,
+    models: Models,
+    *,
+    plane: Plane | None = None,
+    insist: bool = False,
+) -> Sighting:
     """Let the finder look from several sides, and the outliner check what it found.
 
     Unless we `insist`, a frame that is plainly no long-axis view gets only one look.
     """
-    field = Window.of_field(frame.shape, spacing_mm)
+    field = Window.of_field(frame.shape, spacing_mm, plane)
     answers = models.run(Role.FINDER, [field.cut(frame)])
     if not insist and 1 - answers[0].view[CLASSES.index("other")] < _WORTH_A_SECOND_LOOK:
         return Sighting(answers[0].view, None)
@@ -50,9 +63,10 @@ def sight(frame: Floats, spacing_mm: Spacing, models: Models, *, insist: bool = 
         return Sighting(from_afar, None)
 
     window = Window.of_atrium(most_typical(found), spacing_mm)
-    [close] = models.run(Role.OUTLINER, [window.cut(frame)])
+    pixels = window.cut(frame)
+    [close] = models.run(Role.OUTLINER, [pixels])
     both = np.sqrt(from_afar * close.view)
-    return Sighting(both / both.sum(), knots_in_image(close, window))
+    return Sighting(both / both.sum(), knots_in_image(close, window), _clarity(pixels, close))
 
 
 def knots_in_image(answer: Answer, window: Window) -> Floats | None:
@@ -67,3 +81,11 @@ def most_typical(candidates: list[Floats]) -> Floats:
     stack = np.array(candidates)
     apart = np.linalg.norm(stack[:, None] - stack, axis=3).mean(axis=2)
     return candidates[int(apart.sum(axis=1).argmin())]
+
+
+def _clarity(pixels: Floats, answer: Answer) -> float:
+    steepness = np.hypot(*np.gradient(normalise(pixels[None])[0]))[::STRIDE, ::STRIDE]
+    wall, blood = np.abs(answer.maps[0]) < _WALL_LOG_ODDS, answer.maps[0] > _WALL_LOG_ODDS
+    if not (wall.any() and blood.any()):
+        return 0.0
+    return float(steepness[wall].mean() / (np.median(steepness[blood]) + _NOISE_FLOOR))

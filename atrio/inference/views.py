@@ -73,8 +73,11 @@ def rank_views(
 
 
 def _candidate(study: Study, cine: Cine, models: Models, *, insist: bool = False) -> Candidate:
-    [frame] = study.pixels(cine, [scout_frame(len(cine.frames))])
-    return Candidate(cine, sight(frame, cine.spacing_mm, models, insist=insist))
+    try:
+        [frame] = study.pixels(cine, [scout_frame(len(cine.frames))])
+    except AtrioError:  # A damaged true view must be recognised, or a worse one would replace it.
+        [frame] = study.pixels(cine, [0])
+    return Candidate(cine, sight(frame, cine.spacing_mm, models, plane=cine.plane, insist=insist))
 
 
 def _named(study: Study, cine: Cine, view: View, models: Models) -> Candidate:
@@ -99,12 +102,14 @@ def _showing(seen: list[Candidate], view: View) -> list[Candidate]:
 
 
 def _quality(candidate: Candidate, view: View) -> float:
-    """Of several slices through one view, the central one cuts the largest atrium."""
+    """Of several cines of one view, the best is clear and central: it cuts the widest atrium."""
     knots, cine = candidate.sighting.knots, candidate.cine
     size = 0 if knots is None else np.sqrt(area(knots * np.array(cine.spacing_mm)))
     # A view is acquired again because the first was poor, so a tie goes to the later series.
     later = 1 + 1e-4 * min(cine.series_number or 0, 100)
-    return float(candidate.sighting.chance_of(view) * size * later)
+    return float(
+        candidate.sighting.chance_of(view) * size * candidate.sighting.clarity**0.3 * later
+    )
 
 
 def _merit(two: Candidate, four: Candidate) -> float:
@@ -118,10 +123,10 @@ def _merit(two: Candidate, four: Candidate) -> float:
 
 
 def _centrality(candidate: Candidate, other: Cine) -> float:
-    """1 if the other plane halves this atrium, falling to 0 where it misses by half its width."""
+    """1 if the other plane halves this atrium, falling to 0 where it misses."""
     knots, cine = candidate.sighting.knots, candidate.cine
     if knots is None or cine.plane is None or other.plane is None:
         return 0
     sides = other.plane.distance_mm(cine.plane.to_patient(knots, cine.spacing_mm))
     off_centre = abs(sides.max() + sides.min()) / np.ptp(sides)
-    return float(np.interp(off_centre, [0, 0.4, 1, 2], [1, 0.95, 0.5, 0]))
+    return float(np.interp(off_centre, [0, 0.4, 1, 1.15], [1, 0.95, 0.5, 0]))

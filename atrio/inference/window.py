@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from atrio.arrays import Floats
-from atrio.geometry.plane import Spacing
+from atrio.geometry.plane import Plane, Spacing
 
 SIZE = 96
 """A window's side in pixels."""
@@ -15,6 +15,8 @@ SIZE = 96
 _MAX_FIELD_MM = 340.0
 _SIDE_PER_ATRIUM = 2.55
 """The side of an atrial window over the square root of the atrium's area."""
+_PATIENT_DIRECTIONS = np.array([[0.6, -0.6, -0.5], [0.3, 0.5, -0.8]]).T
+"""Towards the apex, and down and back: together they cast a shadow on any long-axis plane."""
 _CENTRE = np.full(2, (SIZE - 1) / 2)
 
 
@@ -26,11 +28,21 @@ class Window:
     centre: Floats
 
     @classmethod
-    def of_field(cls, shape: tuple[int, ...], spacing_mm: Spacing) -> Self:
-        """The middle of a (..., rows, columns) image, wide enough to hold the whole heart."""
+    def of_field(
+        cls, shape: tuple[int, ...], spacing_mm: Spacing, plane: Plane | None = None
+    ) -> Self:
+        """The middle of a (..., rows, columns) image, wide enough to hold the whole heart.
+
+        Given the `plane`, the window is posed in the patient, however the matrix was stored.
+        """
         extent = np.array([shape[-1], shape[-2]])
         side_mm = min((extent * spacing_mm).max(), _MAX_FIELD_MM)
-        return cls(np.diag(side_mm / SIZE / np.array(spacing_mm)), (extent - 1) / 2)
+        pose = np.eye(2)
+        if plane is not None:
+            # The nearest rotation or reflection to the two directions' shadows on the plane.
+            left, _, right = np.linalg.svd(plane.axes @ _PATIENT_DIRECTIONS)
+            pose = left @ right
+        return cls(pose * side_mm / SIZE / np.array(spacing_mm)[:, None], (extent - 1) / 2)
 
     @classmethod
     def of_atrium(cls, curve: Floats, spacing_mm: Spacing) -> Self:

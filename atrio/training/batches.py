@@ -11,7 +11,7 @@ from torch import Tensor
 
 from atrio.arrays import Floats
 from atrio.inference.maps import CLASSES
-from atrio.inference.models import Role
+from atrio.inference.networks import Role
 from atrio.inference.window import SIZE, Window
 from atrio.training.appearance import restyle, smooth_noise
 from atrio.training.examples import Example, Pool

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import nibabel
 import numpy as np
@@ -34,18 +33,6 @@ class WholeHeart:
     voxels: Floats
     mask: Floats
     affine: Floats
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        image = nibabel.Nifti1Image.from_filename(path)
-        label = nibabel.Nifti1Image.from_filename(path.parents[1] / "labels" / path.name)
-        mask = ndimage.affine_transform(
-            label.get_fdata(dtype=np.float32),
-            np.linalg.inv(label.affine) @ image.affine,
-            output_shape=image.shape,
-            order=1,
-        )
-        return cls(image.get_fdata(dtype=np.float32), mask, image.affine)
 
     def cuts(self, count: int, rng: Generator) -> Iterator[Cut]:
         """`count` cuts of each view, each planned a little differently."""

@@ -3,76 +3,66 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.random import Generator
+from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
-
-from atrio.inference.models import Role
-from atrio.training.batches import Batch, draw_batch
-from atrio.training.examples import Pool
-from atrio.training.loss import losses
-from atrio.training.network import AtriumNet
 
 logger = logging.getLogger(__name__)
 
-BATCH_SIZE = 16
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _CHECKPOINT_STEPS = 200
 _WARM_UP_STEPS = 60
 
 
 def fit(
-    network: AtriumNet,
-    pools: Sequence[Pool],
-    role: Role,
+    network: nn.Module,
+    optimisers: Sequence[torch.optim.Optimizer],
+    losses: Callable[[Generator], dict[str, Tensor]],
     *,
     steps: int,
-    learning_rate: float,
     checkpoint: Path,
-) -> AtriumNet:
-    """Train `network`, and give the running average of its weights."""
-    torch.set_flush_denormal(True)  # The hinge maps' far cells would slow a CPU many times over.
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+) -> None:
+    """Lower the `losses` of random batches; `network` ends as its weights' running average."""
+    torch.set_flush_denormal(True)  # The far cells of a map would slow a CPU many times over.
     memory = min(0.995, 1 - min(1, 14 / steps))
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(memory), use_buffers=True)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    parts = {"network": network, "average": average, "optimiser": optimiser}
+    rates = [optimiser.defaults["lr"] for optimiser in optimisers]
+    parts: list[nn.Module | torch.optim.Optimizer] = [network, average, *optimisers]
     done = 0
     if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location=device)
-        done = saved["done"]
-        for name, part in parts.items():
-            part.load_state_dict(saved[name])
+        done, states = torch.load(checkpoint, map_location=DEVICE)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
 
+    network.train()
     history = defaultdict(list)
     for step in range(done + 1, steps + 1):
-        rng = np.random.default_rng([steps, step])
         torch.manual_seed(step)
-        batch = Batch(*(part.to(device) for part in draw_batch(pools, role, BATCH_SIZE, rng)))
-        terms = losses(network(batch.windows), batch)
-        optimiser.param_groups[0]["lr"] = learning_rate * _pace(step, steps)
-        optimiser.zero_grad()
+        terms = losses(np.random.default_rng([steps, step]))
+        network.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 3.0)
-        optimiser.step()
+        nn.utils.clip_grad_norm_(network.parameters(), 3.0)
+        for optimiser, rate in zip(optimisers, rates, strict=True):
+            optimiser.param_groups[0]["lr"] = rate * _pace(step, steps)
+            optimiser.step()
         average.update_parameters(network)
 
         for name, term in terms.items():
             history[name].append(term.item())
         if step % _CHECKPOINT_STEPS == 0 or step == steps:
             means = " ".join(f"{name} {np.mean(values):.3f}" for name, values in history.items())
-            logger.info("%s step %d of %d: %s", role, step, steps, means)
+            logger.info("%s step %d of %d: %s", checkpoint.stem, step, steps, means)
             history.clear()
             partial = checkpoint.with_suffix(".partial")
-            torch.save(
-                {"done": step} | {n: part.state_dict() for n, part in parts.items()}, partial
-            )
+            torch.save((step, [part.state_dict() for part in parts]), partial)
             partial.replace(checkpoint)
     network.load_state_dict(average.module.state_dict())
-    return network.cpu().eval()
+    network.cpu().eval()
 
 
 def _pace(step: int, steps: int) -> float:

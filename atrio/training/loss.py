@@ -9,6 +9,7 @@ from atrio.inference.maps import STRIDE
 from atrio.training.batches import UNKNOWN_VIEW, Batch
 
 _HINGE_SIGMA_CELLS = 1.0
+_CLOSED_PER_OPEN = 2.0
 _DICE = DiceLoss(sigmoid=True)
 
 
@@ -26,8 +27,8 @@ def losses(answer: tuple[Tensor, Tensor, Tensor], batch: Batch) -> dict[str, Ten
             views[named], batch.views[named].long(), label_smoothing=0.02
         )
     if (judged := batch.valves.isfinite()).any():
-        terms["valve"] = 0.25 * binary_cross_entropy_with_logits(
-            valves[judged], batch.valves[judged]
+        terms["valve"] = 0.3 * binary_cross_entropy_with_logits(
+            valves[judged], batch.valves[judged], pos_weight=valves.new_tensor(_CLOSED_PER_OPEN)
         )
     return terms
 

@@ -11,15 +11,22 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, max_pool2d, relu
 
 from atrio.inference.maps import CLASSES
+from atrio.inference.window import SIZE
+from atrio.training.onnx_file import Shippable
 
 PRETRAINED = "timm/resnet18.a1_in1k"
 
 
-class AtriumNet(nn.Module):
+class AtriumNet(Shippable):
     """The first three stages of a ResNet-18 under a light U-Net decoder.
 
     Takes (n, 1, SIZE, SIZE) normalised windows. Gives logits: the maps, the view and the valve.
     """
+
+    input_name = "windows"
+    output_names = ("maps", "view", "valve")
+    example_shape = (1, 1, SIZE, SIZE)
+    free_axes = (0,)
 
     def __init__(self) -> None:
         super().__init__()

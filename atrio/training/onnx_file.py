@@ -2,41 +2,45 @@
 
 import warnings
 from pathlib import Path
+from typing import ClassVar, Self
 
 import onnx
 import torch
 from onnx.numpy_helper import to_array
-
-from atrio.inference.window import SIZE
-from atrio.training.network import AtriumNet
-
-_OUTPUTS = ["maps", "view", "valve"]
+from torch import nn
 
 
-def save_network(network: AtriumNet, path: Path) -> None:
-    partial = path.with_suffix(".partial")
-    with warnings.catch_warnings():
-        # Only the older exporter, unfolded, keeps every weight under its PyTorch name.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        torch.onnx.export(
-            network.eval(),
-            (torch.zeros(1, 1, SIZE, SIZE),),
-            partial,
-            input_names=["windows"],
-            output_names=_OUTPUTS,
-            dynamic_axes={name: {0: "count"} for name in ["windows", *_OUTPUTS]},
-            do_constant_folding=False,
-            dynamo=False,
-        )
-    partial.replace(path)
+class Shippable(nn.Module):
+    """A network whose ONNX file keeps every weight under its PyTorch name, for fine-tuning."""
 
+    input_name: ClassVar[str]
+    output_names: ClassVar[tuple[str, ...]]
+    example_shape: ClassVar[tuple[int, ...]]
+    free_axes: ClassVar[tuple[int, ...]]
 
-def load_network(path: Path) -> AtriumNet:
-    graph = onnx.load(path).graph
-    weights = {each.name: torch.tensor(to_array(each)) for each in graph.initializer}
-    for node in graph.node:  # The exporter stores equal weights once.
-        if node.op_type == "Identity" and node.input[0] in weights:
-            weights[node.output[0]] = weights[node.input[0]]
-    network = AtriumNet()
-    network.load_state_dict(weights)
-    return network.eval()
+    def save(self, path: Path) -> None:
+        partial = path.with_suffix(".partial")
+        axes = {axis: f"axis_{axis}" for axis in self.free_axes}
+        with warnings.catch_warnings():
+            # Only the older exporter, unfolded, keeps the names.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            torch.onnx.export(
+                self.eval(),
+                (torch.zeros(self.example_shape),),
+                partial,
+                input_names=[self.input_name],
+                output_names=self.output_names,
+                dynamic_axes=dict.fromkeys([self.input_name, *self.output_names], axes),
+                do_constant_folding=False,
+                dynamo=False,
+            )
+        partial.replace(path)
+
+    def load(self, path: Path) -> Self:
+        graph = onnx.load(path).graph
+        weights = {each.name: torch.tensor(to_array(each)) for each in graph.initializer}
+        for node in graph.node:  # The exporter stores equal weights once.
+            if node.op_type == "Identity" and node.input[0] in weights:
+                weights[node.output[0]] = weights[node.input[0]]
+        self.load_state_dict(weights)
+        return self.eval()

@@ -13,6 +13,7 @@ from atrio.training.appearance import smooth_noise
 from atrio.training.corpus import Corpus, Slice
 from atrio.training.cuts import WholeHeart, training_scans
 from atrio.training.examples import Example, Pool
+from atrio.training.volume.scans import read_labelled
 
 _CUTS_PER_SCAN = 8
 
@@ -39,7 +40,7 @@ def taught_pools(corpus: Corpus, phantoms: Sequence[Example], teacher: Models) -
     cuts = [
         example
         for scan in training_scans(corpus.folder)
-        for cut in WholeHeart.read(scan).cuts(_CUTS_PER_SCAN, rng)
+        for cut in WholeHeart(*read_labelled(scan)).cuts(_CUTS_PER_SCAN, rng)
         for example in self_training.checked(cut, teacher)
     ]
     phantoms = [
@@ -59,8 +60,8 @@ def taught_pools(corpus: Corpus, phantoms: Sequence[Example], teacher: Models) -
         Pool(_grouped(two, _drawn_frames), 4, 11),
         Pool(_grouped(four, _drawn_frames), 2, 7),
         Pool(_grouped(single, _drawn_frames), 14, 30),
-        Pool(taught(two, self_training.carried), 14, 13),
-        Pool(taught(four, self_training.carried), 7, 10),
+        Pool(taught(two, self_training.carried), 14, 16),
+        Pool(taught(four, self_training.carried), 7, 14),
         Pool(taught(corpus.showing("4ch"), self_training.guessed), 7, 7),
         Pool(taught(corpus.showing("3ch"), self_training.mistaken), 8, 2.5),
         Pool(taught(corpus.showing("other"), self_training.mistaken), 11, 2.5),

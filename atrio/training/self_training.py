@@ -10,7 +10,8 @@ from atrio.arrays import Floats
 from atrio.geometry.outline import Outline, spread_evenly
 from atrio.geometry.overlap import dice
 from atrio.inference.maps import KNOTS
-from atrio.inference.models import Models, Role
+from atrio.inference.models import Models
+from atrio.inference.networks import Role
 from atrio.inference.outlining import outline_frames, scout_frame
 from atrio.inference.sighting import knots_in_image, sight
 from atrio.inference.window import Window

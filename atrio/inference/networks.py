@@ -1,0 +1,57 @@
+"""Loading the networks into ONNX Runtime."""
+
+import hashlib
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import ClassVar, Self
+
+import onnxruntime
+
+from atrio.errors import AtrioError
+
+SHIPPED = Path(__file__).parents[1] / "weights"
+_PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
+
+
+class Role(StrEnum):
+    FINDER = "finder"
+    """Sees the whole field: which view it is, and roughly where the atrium lies."""
+    OUTLINER = "outliner"
+    """Sees the atrium in a standard pose: its outline, its hinges and the valve's state."""
+    LOCATOR = "locator"
+    """Sees a whole 3D scan coarsely: where the atrium lies, if anywhere."""
+    SEGMENTER = "segmenter"
+    """Sees a box round the atrium finely: its mask."""
+
+    def file_in(self, folder: Path) -> Path:
+        return folder / f"{self}.onnx"
+
+
+@dataclass(frozen=True)
+class Networks:
+    roles: ClassVar[tuple[Role, ...]]
+    sessions: dict[Role, onnxruntime.InferenceSession]
+    version: str
+    """A digest of the weights, so that a result names exactly the model that made it."""
+
+    @classmethod
+    def load(cls, folder: Path | None = None, *, threads: int | None = None) -> Self:
+        """The shipped networks, or those in `folder`; on a GPU if ONNX Runtime has one."""
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or 0
+        # Otherwise each network's idle threads spin on the cores that the other one needs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        providers = [p for p in _PROVIDERS if p in onnxruntime.get_available_providers()]
+        sessions, digest = {}, hashlib.sha256()
+        for role in cls.roles:
+            path = role.file_in(folder or SHIPPED)
+            if not path.is_file():
+                raise AtrioError(f"There is no model at {path}. `atrio train` writes one.")
+            content = path.read_bytes()
+            digest.update(content)
+            try:
+                sessions[role] = onnxruntime.InferenceSession(content, options, providers)
+            except Exception as error:  # ONNX Runtime's errors share no narrower base.
+                raise AtrioError(f"{path} is not a readable ONNX model.") from error
+        return cls(sessions, digest.hexdigest()[:12])

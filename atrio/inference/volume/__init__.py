@@ -1,0 +1,5 @@
+"""From a 3D scan, or each phase of a cine stack, to a mask of the atrium."""
+
+from atrio.inference.volume.segmenting import Segmented, VolumeModels, segment_phases
+
+__all__ = ["Segmented", "VolumeModels", "segment_phases"]

@@ -1,0 +1,86 @@
+"""From a study to the model's masks on one of its scans."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from atrio.arrays import Floats
+from atrio.errors import AtrioError
+from atrio.geometry.runs import Mask
+from atrio.inference.volume.segmenting import VolumeModels, segment_phases
+from atrio.measurement.masks import phase_volumes_ml
+from atrio.results import BsaFormula
+from atrio.study import BodySize, Caution
+from atrio.volumes import (
+    Biplane,
+    Scan,
+    ScanKind,
+    ScanStudy,
+    Segmentation,
+    VolumeProposal,
+    masks_by_frame,
+)
+
+_MAX_TRIES = 6
+_MAX_AREA_AT_BLANK_CM2 = 3.0
+_NAMES = {None: "3D scan or cine stack", ScanKind.VOLUME: "3D scan", ScanKind.STACK: "cine stack"}
+
+
+def propose_volume(
+    study: ScanStudy,
+    models: VolumeModels,
+    *,
+    kind: ScanKind | None = None,
+    scan: Scan | None = None,
+    body: BodySize | None = None,
+    bsa_formula: BsaFormula = BsaFormula.MOSTELLER,
+    biplane: Biplane | None = None,
+) -> VolumeProposal:
+    """Segment `scan`, or else the first of the study's scans in which the atrium is whole."""
+    kind = scan.kind if scan else kind
+    offered = [each for each in study.scans if kind in (None, each.kind)]
+    refused: dict[str, tuple[Scan, AtrioError]] = {}
+    for candidate in [scan] if scan else offered[:_MAX_TRIES]:
+        voxels = study.voxels(candidate)
+        lattice = candidate.lattice
+        try:
+            found = segment_phases(
+                [lattice.interpolated(phase).T for phase in voxels], lattice.affine, models
+            )
+            masks = [lattice.on_slices(mask.T) for mask in found.masks]
+            _refuse_blank_slices(candidate, voxels, masks)
+        except AtrioError as error:
+            refused[candidate.key] = candidate, error
+            continue
+        by_frame = masks_by_frame(candidate, masks)
+        drawn = Segmentation(candidate, body or study.info.body, by_frame, 0, bsa_formula, biplane)
+        others = (each for each in offered if each.kind is candidate.kind and each != candidate)
+        passed_over = [_passed_over(*each) for each in refused.values()]
+        return VolumeProposal(
+            replace(drawn, phase=int(phase_volumes_ml(drawn).argmax())),
+            tuple(each.key for each in others if each.key not in refused),
+            (*study.cautions, *passed_over, *found.warnings),
+            found.confidence,
+            models.version,
+        )
+    if refused:
+        raise next(iter(refused.values()))[1]
+    losses = (caution.message for caution in study.cautions)
+    raise AtrioError(" ".join([f"The study has no {_NAMES[kind]}.", *losses]))
+
+
+def _refuse_blank_slices(scan: Scan, voxels: Floats, masks: list[Mask]) -> None:
+    """A converter fills a missing slice with zeros, which would cut the atrium short."""
+    pixel_cm2 = np.prod(scan.middle.spacing_mm) / 100
+    for images, mask in zip(voxels, masks, strict=True):
+        blank = np.array([image.min() == image.max() for image in images])
+        near = np.convolve(blank, np.ones(5), "same") > 0
+        if (mask[near].sum(axis=(1, 2)) * pixel_cm2 > _MAX_AREA_AT_BLANK_CM2).any():
+            raise AtrioError(
+                "A slice at the atrium is blank, so its volume would be too small. "
+                "Export or convert the scan again with all its slices."
+            )
+
+
+def _passed_over(scan: Scan, why: AtrioError) -> Caution:
+    return Caution("scan-passed-over", f"Scan {scan.key} was tried first and not used. {why}")

@@ -1,0 +1,1 @@
+"""Training the 3D networks."""

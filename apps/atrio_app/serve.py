@@ -1,5 +1,6 @@
 """Running the server until it is told to stop."""
 
+import gc
 import logging
 import os
 from pathlib import Path
@@ -20,6 +21,7 @@ def serve(state: Path) -> None:
     with sole_use(state):
         services = start_label_app(state)
         server = services.settings.server
+        gc.freeze()  # Or sweeping torch's objects would now and then stall a live edit.
         log.info("Atrio is starting at %s, with its state in %s", server.url, state)
         uvicorn.run(
             create_app(services, router),

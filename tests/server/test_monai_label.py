@@ -1,7 +1,10 @@
 """The running server, through MONAI Label's own client."""
 
+import json
+from pathlib import Path
+
 import pytest
-from monailabel.client import MONAILabelClient, MONAILabelClientException
+from monailabel.client.client import MONAILabelClient, MONAILabelClientException
 
 from sample_data import write_study
 from tests.support.site import PASSWORD
@@ -19,8 +22,8 @@ def case(stack, sample):
 
 
 @pytest.fixture
-def client(stack):
-    client = MONAILabelClient(stack.url)
+def client(stack, tmp_path):
+    client = MONAILabelClient(stack.url, tmpdir=str(tmp_path))
     client.update_auth(client.auth_token("reviewer", PASSWORD))
     return client
 
@@ -32,7 +35,8 @@ def test_the_app_lists_its_inferers_and_cases(client, case):
 
 
 def test_the_whole_chain_gives_the_cases_own_figures(client, case):
-    _, result = client.infer("lavi", case["id"], {})
+    label, result = client.infer("lavi", case["id"], {})
+    assert json.loads(Path(label).read_text()) == case["proposal"]["delineation"]
     assert result["lavi_max_ml_m2"] == pytest.approx(case["lavi_max_ml_m2"])
 
 

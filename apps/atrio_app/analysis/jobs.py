@@ -42,8 +42,6 @@ def propose(
 
 def retrace(settings: Settings, study_instance_uid: str, view: View, cine: Cine) -> Retraced:
     with opened(settings, study_instance_uid) as study:
-        if cine not in study.cines:
-            raise AtrioError("The series has changed in the archive. Load the case again shortly.")
         pixels = study.pixels(cine)
     try:
         models = _models(settings)

@@ -2,8 +2,9 @@
 
 import logging
 import multiprocessing
-from collections.abc import Callable
-from threading import Lock
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import BoundedSemaphore, Lock
 from typing import Concatenate, ParamSpec, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
@@ -16,9 +17,16 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_MAX_WAITING = 12
+"""Each caller holds one of the server's 40 threads while it waits, and signing needs some too."""
+
 
 class CrashError(AtrioError):
     """The job ended without a result or a reason of its own."""
+
+
+class BusyError(AtrioError):
+    pass
 
 
 class Worker:
@@ -27,13 +35,14 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._turn = Lock()
+        self._places = BoundedSemaphore(_MAX_WAITING)
         self._pool = self._new_pool()
 
     def run(
         self, job: Callable[Concatenate[Settings, P], T], *args: P.args, **options: P.kwargs
     ) -> T:
         limit_s = self._settings.analysis.timeout_s
-        with self._turn:
+        with self._in_line(), self._turn:
             try:
                 future = self._pool.schedule(
                     _logged, (job, self._settings, *args), options, limit_s
@@ -51,6 +60,15 @@ class Worker:
     def stop(self) -> None:
         self._pool.stop()  # type: ignore[no-untyped-call]
         self._pool.join()
+
+    @contextmanager
+    def _in_line(self) -> Iterator[None]:
+        if not self._places.acquire(blocking=False):
+            raise BusyError("Too many requests are waiting for the model. Try again shortly.")
+        try:
+            yield
+        finally:
+            self._places.release()
 
     @staticmethod
     def _new_pool() -> ProcessPool:

@@ -9,10 +9,17 @@ from sqlalchemy.exc import OperationalError
 
 from atrio.errors import AtrioError
 from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError
+from atrio_app.analysis.process import BusyError
 from atrio_app.cases.record import ConflictError, NotFoundError
 from atrio_app.wording import explain
 
-_STATUS = {NotFoundError: 404, ConflictError: 409, ArchiveDownError: 502, ArchiveFaultError: 502}
+_STATUS = {
+    NotFoundError: 404,
+    ConflictError: 409,
+    BusyError: 429,
+    ArchiveDownError: 502,
+    ArchiveFaultError: 502,
+}
 _CANNOT_WRITE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 

@@ -72,7 +72,8 @@ class Desk:
             version=earlier.version + 1 if earlier else 1,
             status=Status.AMENDED if earlier else Status.FINAL,
             software_version=__version__,
-            model_version=provenance(record, delineation)[1],
+            model_version=provenance(record, delineation)[1]
+            or (earlier.model_version if earlier else None),
             function_confirmed=function_confirmed,
             reason=reason,
             reference=seen.reference,

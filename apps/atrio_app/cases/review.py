@@ -45,7 +45,7 @@ def edited(
 ) -> Delineation:
     """A client's delineation, on the case's own cines and with its edit applied."""
     tracings = {
-        view: replace(tracing, cine=cine_named(headers, tracing.cine.key))
+        view: replace(tracing, cine=_own_cine(headers, tracing))
         for view, tracing in delineation.tracings.items()
     }
     if correction:
@@ -154,6 +154,15 @@ def _doubts(record: Record, delineation: Delineation) -> list[Caution]:
         if retraced := record.retracings.get((view, key)):
             doubts += retraced.warnings
     return doubts
+
+
+def _own_cine(headers: Headers, tracing: Tracing) -> Cine:
+    """A cine's key can change when frames join it after signing; its frames' names do not."""
+    if all(cine.key != tracing.cine.key for cine in headers.cines):
+        for cine in headers.cines:
+            if any(frame.key == tracing.end_systole for frame in cine.frames):
+                return cine
+    return cine_named(headers, tracing.cine.key)
 
 
 def _chosen(tracings: dict[View, Tracing], view: View) -> Tracing:

@@ -75,10 +75,6 @@ def _build(settings: Settings, signed: SignedResult) -> list[Dataset]:
     from atrio.reports.dicom import result_objects  # Heavy, and wanted in the worker alone.
 
     with opened(settings, signed.study.study_instance_uid or "") as study:
-        if study.info.patient != signed.study.patient:
-            raise DeliveryHeld("The images now belong to a patient with other details than signed.")
-        if any(each.cine not in study.cines for each in signed.delineation.tracings.values()):
-            raise DeliveryHeld("The signed images have changed in the archive. Amend the result.")
         return result_objects(signed, study)
 
 

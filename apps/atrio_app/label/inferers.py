@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
 from pydantic import Field, ValidationError
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json, to_jsonable_python
 
 from atrio.errors import AtrioError
 from atrio.geometry.outline import Outline, Point
@@ -40,7 +41,7 @@ class Inferer(InferTask):  # type: ignore[misc]
     def is_valid(self) -> bool:
         return True
 
-    def __call__(self, request: Json) -> tuple[None, Json]:
+    def __call__(self, request: Json) -> tuple[str, Json]:
         study_instance_uid = request["image"].rpartition("/")[2]
         params = {key: value for key, value in request.items() if key not in _MONAI_KEYS}
         try:
@@ -55,10 +56,13 @@ class Inferer(InferTask):  # type: ignore[misc]
             "confidence": proposal.confidence,
             "model_version": proposal.model_version,
         }
-        return None, to_jsonable_python(result)
+        # MONAI Label deletes the label file once it has sent it.
+        with NamedTemporaryFile(prefix="delineation-", suffix=".json", delete=False) as label:
+            label.write(to_json(delineation))
+        return label.name, to_jsonable_python(result)
 
 
-_MONAI_KEYS = ("model", "image", "description", "client_id", "device", "save_label")
+_MONAI_KEYS = ("model", "image", "description", "client_id", "device")
 
 
 def inferers(worker: Worker) -> dict[str, Inferer]:

@@ -5,11 +5,12 @@ replace weights or proxy the archive without its query string.
 """
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Form
+from fastapi import APIRouter, BackgroundTasks, Form
 from monailabel.config import settings as monai_settings
 from monailabel.endpoints import datastore, info
+from monailabel.endpoints.infer import send_response
 from monailabel.interfaces.utils.app import app_instance
 from pydantic import Json
 
@@ -51,8 +52,10 @@ def infer(
     image: str,
     server: Server,
     user: Caller,
+    cleanup: BackgroundTasks,
+    output: Literal["all", "json", "image"] = "all",
     params: Annotated[Json[dict[str, Any]] | None, Form()] = None,
 ) -> Any:
     result = app_instance().infer((params or {}) | {"model": model, "image": image})
     server.viewings.record(user.username, f"ran {model}", image)
-    return result["params"]
+    return send_response(app_instance().datastore(), result, output, cleanup)

@@ -46,7 +46,7 @@ def study_info(headers: Sequence[Tags]) -> StudyInfo:
             age_years=_age_years(text(tags, "PatientAge"), birth_date, study_date),
         ),
         body=BodySize(
-            height_cm=None if height_m is None else round(min(height_m, 1e9) * 100, 6),
+            height_cm=None if height_m is None else round(height_m * 100, 6),
             weight_kg=number(tags, "PatientWeight"),
         ),
         accession_number=text(tags, "AccessionNumber"),

@@ -70,8 +70,6 @@ def _signal(image: Image, stored: Floats) -> Floats:
     if stored.shape != (count(tags, "Rows"), count(tags, "Columns")):
         raise DamagedFileError("an image's size disagrees with its header")
     slope, intercept = number(tags, "RescaleSlope") or 1.0, number(tags, "RescaleIntercept") or 0.0
-    if max(abs(slope), abs(intercept)) > 1e12:
-        raise DamagedFileError("an image's rescale slope or intercept is damaged")
     if text(tags, "PhotometricInterpretation") == "MONOCHROME1":
         # One ceiling for every frame, or brightness would flicker through the cine.
         signed = count(tags, "PixelRepresentation")

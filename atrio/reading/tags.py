@@ -4,7 +4,6 @@ They are plain dictionaries: converting a pydicom Dataset's values would take lo
 rest of a measurement.
 """
 
-import math
 import struct
 from functools import lru_cache
 from typing import Any
@@ -44,6 +43,7 @@ WANTED = {int(Tag(keyword)): (keyword, dictionary_VR(keyword)) for keyword in _K
 _JSON_KEYS = {f"{tag:08X}": attribute for tag, attribute in WANTED.items()}
 _BINARY_FORMATS = {"US": "H", "UL": "L", "FD": "d"}
 _LONGEST_VALUE = 1024
+_LARGEST_NUMBER = 1e12
 
 
 def from_dataset(dataset: Dataset) -> Tags:
@@ -114,13 +114,13 @@ def text(tags: Tags, keyword: str) -> str:
 
 
 def numbers(tags: Tags, keyword: str) -> tuple[float, ...]:
-    """All of an attribute's values, or none unless each is a finite number."""
+    """All of an attribute's values, or none unless each is a number of a sane size."""
     try:
         # Some writers follow their locale and put a comma for the decimal point.
         values = tuple(float(str(value).replace(",", ".")) for value in tags.get(keyword, ()))
     except ValueError:
         return ()
-    return values if all(map(math.isfinite, values)) else ()
+    return values if all(abs(value) < _LARGEST_NUMBER for value in values) else ()
 
 
 def number(tags: Tags, *keywords: str) -> float | None:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydicom import uid
 from pydicom.datadict import tag_for_keyword
@@ -96,6 +96,7 @@ def test_damaged_bytes(kind, span, originals, damage, cut):
 
 
 @settings(max_examples=60)
+@example(values={"PatientSize": b"-1e308"}, step=1)
 @given(
     values=st.dictionaries(st.sampled_from(TEXT_KEYWORDS), st.sampled_from(ODD_VALUES), max_size=6),
     step=st.sampled_from([1, 5]),

@@ -16,7 +16,7 @@ from atrio.volumes import ScanStudy
 if TYPE_CHECKING:
     from dicomweb_client import DICOMwebClient
 
-__all__ = ["open_dicomweb_scans", "open_scans"]
+__all__ = ["BlockStudy", "open_dicomweb_scans", "open_scans"]
 
 
 def open_scans(source: str | Path, *, series: str | None = None) -> BlockStudy:

@@ -76,7 +76,9 @@ class BlockStudy:
             raise AtrioError(f"--series names no series or scan. The study's scans: {keys}.")
         ranked = sorted(left_out, key=lambda item: item.code is None)
         reasons = dict.fromkeys(f"{x.origin.label.capitalize()} {x.reason}." for x in ranked)
-        raise AtrioError(" ".join(["There is no 3D scan or cine stack to measure.", *list(reasons)[:6]]))
+        raise AtrioError(
+            " ".join(["There is no 3D scan or cine stack to measure.", *list(reasons)[:6]])
+        )
 
     def _block(self, scan: Scan) -> Block:
         for block in self.blocks:

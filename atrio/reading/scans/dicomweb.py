@@ -1,11 +1,13 @@
 """A study's scans on a DICOMweb server. Metadata is fetched only for series that may be one."""
 
+import math
+
 from dicomweb_client import DICOMwebClient
 
 from atrio.reading import limits
 from atrio.reading.cines import origin_of
 from atrio.reading.clips import LeftOut
-from atrio.reading.dicomweb import ArchivedStudy, cine_purpose, is_still
+from atrio.reading.dicomweb import ArchivedStudy, cine_purpose, still_series
 from atrio.reading.images import plane_of
 from atrio.reading.scans.blocks import BlockStudy
 from atrio.reading.scans.parallel import by_orientation
@@ -23,8 +25,8 @@ def read_scans(client: DICOMwebClient, study_uid: str) -> BlockStudy:
         together = sum(frames[index] for index in group)
         for index in group:
             frames[index] = together
-    purposes = [_purpose(tags, n, series) for tags, n in zip(series, frames, strict=True)]
-    pairs = list(zip(series, purposes, strict=True))
+    still = still_series(series)
+    pairs = [(tags, _purpose(tags, frames[n], still=n in still)) for n, tags in enumerate(series)]
     return scan_study(
         archive.images([tags for tags, purpose in pairs if not purpose]),
         other_series=series,
@@ -32,7 +34,7 @@ def read_scans(client: DICOMwebClient, study_uid: str) -> BlockStudy:
     )
 
 
-def _purpose(tags: Tags, parallel_frames: float, study: list[Tags]) -> str | None:
+def _purpose(tags: Tags, parallel_frames: float, *, still: bool) -> str | None:
     """What the series is, if it is neither a 3D scan nor part of a cine stack."""
     purpose = still_purpose(tags)
     # One instance speaks for the series here, and may be the phase image beside a magnitude one.
@@ -40,8 +42,8 @@ def _purpose(tags: Tags, parallel_frames: float, study: list[Tags]) -> str | Non
         purpose = None
     if purpose is None and _frames(tags) >= limits.MIN_SCAN_SLICES:
         return None
-    if cine_purpose(tags) or is_still(tags, study):
-        return purpose or "too few slices"
+    if cine_purpose(tags) or still:
+        return purpose or "too few slices for a 3D scan"
     if (plane := plane_of(tags)) and faces_the_apex(plane):
         return "a short-axis series"
     phases = max(count(tags, "CardiacNumberOfImages"), limits.MIN_CINE_FRAMES)
@@ -51,9 +53,8 @@ def _purpose(tags: Tags, parallel_frames: float, study: list[Tags]) -> str | Non
 
 
 def _frames(tags: Tags) -> float:
-    """Without end where the server does not say; a few instances may hold any number."""
+    """Without end if the server tells nothing of the instances, which may be multi-frame."""
     instances = count(tags, "NumberOfSeriesRelatedInstances")
-    per_instance = count(tags, "NumberOfFrames")
-    if not instances or (instances < limits.MIN_SCAN_SLICES and not per_instance and "Rows" not in tags and "ImageType" not in tags):
-        return float("inf")
-    return instances * max(1, per_instance)
+    if not instances or "ImageType" not in tags:
+        return math.inf
+    return instances * max(1, count(tags, "NumberOfFrames"))

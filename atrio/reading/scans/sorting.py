@@ -45,8 +45,10 @@ def scan_study(
     found = [_within_limits(item) for item in (*still_scans(stills), *cine_stacks(cines.clips))]
     left_out = [*(item for item in found if isinstance(item, LeftOut)), *broken, *ruled_out]
     info = study_info(headers)
+    if any(series[0].study_uid != series[-1].study_uid for series in all_series):
+        info = replace(info, study_instance_uid=None)
     return BlockStudy(
-        info if studies else replace(info, study_instance_uid=info.study_instance_uid if not images else None),
+        info,
         [item for item in found if isinstance(item, Block)],
         left_out,
         losses(Contents([], left_out, [], cines.damaged_files)),

@@ -80,7 +80,9 @@ def _stack(clips: list[Clip]) -> Block | LeftOut:
 
     def voxels(wanted: Sequence[int]) -> Floats:
         if len(wanted) < phases:
-            planes = [c.pixels([pick[p] for p in wanted]) for c, pick in zip(kept, indices, strict=True)]
+            planes = [
+                c.pixels([pick[p] for p in wanted]) for c, pick in zip(kept, indices, strict=True)
+            ]
         else:  # Only a reading of every frame finds a damaged one.
             planes = [
                 clip.pixels(range(len(clip.cine.frames)))[[pick[phase] for phase in wanted]]

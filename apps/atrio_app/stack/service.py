@@ -23,7 +23,7 @@ STOP_TIMEOUT_S = 30
 class Service:
     name: str
     command: Sequence[str]
-    environment: Mapping[str, str]
+    environment: Mapping[str, str] = field(repr=False)
     ports: Sequence[int]
     ready_url: str
     """Any HTTP reply from here, even a refusal, shows that the server has started."""

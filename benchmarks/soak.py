@@ -1,0 +1,125 @@
+"""Push studies through random kills: `python -m benchmarks.soak [--studies 200 --kills 50]`.
+
+Exits with 1 unless each study ends with one case and one set of results for each signature, and
+the app's memory stays flat. A kill resets memory, so that is judged on a further run without any.
+"""
+
+import random
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+import psutil
+
+from atrio_app.stack.site import services
+from tests.support.fhir import running_medplum
+from tests.support.gateway import answer, hang_up, lose_reply, running_gateway
+from tests.support.ledger import assert_exactly_once
+from tests.support.site import Site
+from tests.support.studies import Copy, Scanner
+
+IN_FLIGHT = 4
+AMENDED_SHARE = 0.2
+ALLOWED_GROWTH = 1.10
+EHR_FAULTS = [lose_reply, hang_up, answer(401), answer(409), answer(429), answer(503)]
+
+
+class Soak:
+    def __init__(self, stack, folder, seed):
+        self.random = random.Random(seed)
+        self.medplum = stack.enter_context(running_medplum(folder))
+        self.to_ehr = stack.enter_context(running_gateway(self.medplum.origin))
+        self.site = Site(folder / "state", self.to_ehr.url)
+        self.orthanc, self.app = map(stack.enter_context, services(self.site.settings))
+        self.api, self.scanner = self.site.login(), Scanner(folder / "sample", "SOAK")
+        self.expected = []
+
+    def push(self, studies, kills):
+        """Yield after each study is signed. A kill finds others arriving, analysed or delivered."""
+        # Each study is a step when it is sent and a step when it is signed.
+        doomed = set(self.random.sample(range(2 * studies), kills))
+        steps, waiting = iter(range(2 * studies)), []
+        for number in range(studies + IN_FLIGHT):
+            if number < studies:
+                waiting.append(self._send())
+                self._kill_if(next(steps) in doomed)
+            if number >= IN_FLIGHT:
+                self._sign(waiting.pop(0))
+                self._kill_if(next(steps) in doomed)
+                yield
+
+    def check(self):
+        for study, statuses in self.expected:
+            assert_exactly_once(self.api, self.site.orthanc, self.medplum, study, statuses)
+        assert self.api.call("GET", "/api/cases")["total"] == len(self.expected)
+
+    def memory_mb(self, server):
+        process = psutil.Process(server.process.pid)
+        return sum(p.memory_info().rss for p in [process, *process.children()]) / 2**20
+
+    def _send(self):
+        study = self.scanner()
+        self.medplum.add_patient(study.patient_id)
+        self.site.orthanc.store(study.images)
+        return Copy(study.patient_id, study.uid, {})
+
+    def _sign(self, study):
+        case_id, statuses = self.api.wait_for_case(study.patient_id)["id"], ["final"]
+        self.to_ehr.on_write.extend(self.random.sample(EHR_FAULTS, self.random.choice([0, 0, 1])))
+        self.to_ehr.seen.clear()
+        self.api.sign(case_id)
+        if self.random.random() < AMENDED_SHARE:
+            self.api.sign(case_id, weight_kg=120, reason="Weighed again")
+            statuses.append("amended")
+        self.expected.append((study, statuses))
+
+    def _kill_if(self, doomed):
+        if doomed:
+            time.sleep(self.random.uniform(0, 2))
+            victim = self.random.choice([self.orthanc, self.app])
+            victim.kill()
+            victim.start()
+
+
+@click.command()
+@click.option("--studies", default=200, show_default=True, type=click.IntRange(1))
+@click.option("--kills", default=50, show_default=True, type=click.IntRange(0))
+@click.option(
+    "--calm",
+    default=100,
+    show_default=True,
+    type=click.IntRange(8),
+    help="Studies more, without kills.",
+)
+@click.option("--seed", default=0, show_default=True)
+def main(studies, kills, calm, seed):
+    if kills > 2 * studies:
+        raise click.UsageError("There can be two kills a study at most.")
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        soak = Soak(stack, Path(folder), seed)
+        with click.progressbar(soak.push(studies, kills), studies, "With kills") as bar:
+            list(bar)
+        with click.progressbar(soak.push(calm, 0), calm, "Without") as bar:
+            samples = [(soak.memory_mb(soak.app), soak.memory_mb(soak.orthanc)) for _ in bar]
+        soak.check()
+    signatures = sum(len(statuses) for _, statuses in soak.expected)
+    minutes = (time.monotonic() - started) / 60
+    click.echo(f"{studies} studies through {kills} kills, and {calm} more, in {minutes:.0f} min")
+    click.echo(f"One case each, and one set of results for each of {signatures} signatures")
+    quarter, flat = calm // 4, True
+    for name, series in zip(("App", "Orthanc"), zip(*samples, strict=True), strict=True):
+        # The image cache is still filling in the first half.
+        third = statistics.median(series[-2 * quarter : -quarter])
+        last = statistics.median(series[-quarter:])
+        flat &= last <= third * ALLOWED_GROWTH
+        click.echo(f"{name}: {third:.0f} MB in the third quarter, {last:.0f} MB in the last")
+    if not flat:
+        raise click.ClickException("Memory grew by more than a tenth.")
+
+
+if __name__ == "__main__":
+    main()

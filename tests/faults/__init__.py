@@ -1,0 +1,1 @@
+"""Real servers under kills, outages and a full disk."""

@@ -1,0 +1,79 @@
+"""From a real study in Orthanc to a signed Observation in the EHR."""
+
+from zipfile import ZipFile
+
+import pydicom
+import pytest
+
+from tests.support.fhir import PATIENT_SYSTEM
+from tests.support.ledger import assert_exactly_once
+
+BIVME_LAV_MAX_ML = 91
+BIVME_FOLDERS = {"2ch": "Se8/", "4ch": "Se6/"}
+
+
+def test_a_real_study_is_measured_signed_and_read_back(stack, api, medplum, data):
+    archive = data / "dicom" / "bivme.zip"
+    with ZipFile(archive) as files:
+        headers = {
+            view: pydicom.dcmread(files.open(next(n for n in files.namelist() if n.startswith(f))))
+            for view, f in BIVME_FOLDERS.items()
+        }
+    patient_id = headers["4ch"].PatientID
+    patient = medplum.add_patient(patient_id)
+
+    stack.orthanc.store(archive)
+    case = api.wait_for_case(patient_id)
+    tracings = case["review"]["delineation"]["tracings"]
+    for view, header in headers.items():
+        assert tracings[view]["cine"]["series_instance_uid"] == header.SeriesInstanceUID
+    assert case["lavi_max_ml_m2"] is None
+    assert medplum.observations(patient) == {}
+
+    signed = api.sign(case["id"], height_cm=180, weight_kg=80)
+    assert {each["state"] for each in api.settled_deliveries(case["id"])} == {"delivered"}
+
+    query = {"subject:Patient.identifier": f"{PATIENT_SYSTEM}|{patient_id}"}
+    assert len(medplum.search("Observation", **query)) == 3
+    observations = medplum.observations(patient)
+    values = {code: each["valueQuantity"]["value"] for code, each in observations.items()}
+    assert values == {
+        "lav-max": round(signed["lav_max_ml"], 1),
+        "bsa": 2.0,
+        "lavi-max": round(signed["lav_max_ml"] / 2, 1),
+    }
+    assert values["lav-max"] == pytest.approx(BIVME_LAV_MAX_ML, rel=0.12)
+    for observation in observations.values():
+        assert observation["status"] == "final"
+        assert observation["performer"][0]["display"] == "Sample Reviewer"
+        medplum.validate(observation)
+    for resource_type in ("DiagnosticReport", "ImagingStudy"):
+        [resource] = medplum.search(resource_type, subject=patient)
+        medplum.validate(resource)
+
+
+def test_only_a_person_can_sign(stack, api, medplum, scan):
+    study = scan()
+    patient = medplum.add_patient(study.patient_id)
+    stack.orthanc.store(study.images)
+    case = api.wait_for_case(study.patient_id)
+    signature = api.signature(case["id"])
+    refused = stack.service("plugin").request(
+        "POST", f"/api/cases/{case['id']}/sign", json=signature
+    )
+    assert refused.status_code == 403
+    assert (api.deliveries(case["id"]), medplum.observations(patient)) == ([], {})
+
+
+def test_an_amendment_and_a_withdrawal_reach_the_same_resources(stack, api, medplum, scan):
+    study = scan()
+    medplum.add_patient(study.patient_id)
+    stack.orthanc.store(study.images)
+    case_id = api.wait_for_case(study.patient_id)["id"]
+    api.sign(case_id)
+    api.sign(case_id, weight_kg=120, reason="Weighed again")
+    api.withdraw(case_id)
+    statuses = ["final", "amended", "entered-in-error"]
+    assert_exactly_once(api, stack.orthanc, medplum, study, statuses)
+    logs = (stack.state / "atrio.log").read_text()
+    assert not [text for text in (study.patient_id, study.uid, "Sample^Heart") if text in logs]

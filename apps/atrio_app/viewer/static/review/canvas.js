@@ -1,21 +1,14 @@
 /** @file One cine on screen: its image, what is drawn over it, and what the mouse does there. */
 
-import { html, replace, svg } from "../dom.js";
+import { html, painter, replace, svg } from "../dom.js";
+import { onImage, onOutline, panned, zoomed } from "./camera.js";
 import { frameKey, redraw, setLengthEnd, setOutline } from "./edits.js";
 import { outlineShapes, sketchShapes } from "./overlay.js";
+import { clamp, inImage, middle, minus, nearest } from "./points.js";
 
 const MIN_KNOTS = 3;
 const STILL_PX = 3;
-const SPAN_MM = { least: 30, atrium: 120, most: 800 };
-
-const minus = (a, b) => [a[0] - b[0], a[1] - b[1]];
-const distance = (a, b) => Math.hypot(...minus(a, b));
-const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
-
-function nearest(points, to) {
-  const distances = points.map((point) => distance(point, to));
-  return distances.indexOf(Math.min(...distances));
-}
+const NOTCH_PX = 30;
 
 export class Canvas {
   /** @type {?import("./ohif.js").Picture} */
@@ -27,11 +20,13 @@ export class Canvas {
   #view;
   #screen;
   #layer = svg("svg.overlay", { preserveAspectRatio: "none" });
+  #paintLayer = painter(this.#layer, (data) => (data.points ? sketchShapes : outlineShapes)(data));
   #viewport;
   #camera;
   #asked;
   #closed = false;
   #pointer = null;
+  #wheeled = 0;
   /** The points under the mouse, which run ahead of the server's answer. */
   #held = null;
 
@@ -72,35 +67,29 @@ export class Canvas {
     this.#layer.setAttribute("viewBox", `0 0 ${width} ${height}`);
     this.#layer.classList.toggle("sketching", this.sketch !== null);
     const handles = draft.editable && !playhead.playing;
-    const shapes = this.sketch
-      ? sketchShapes({ matrix, points: this.sketch, pointer: this.#pointer })
-      : !outlinesHidden && outlineShapes({ view: this.#view, matrix, handles, ...this.#drawn });
-    replace(this.#layer, shapes);
+    this.#paintLayer(
+      this.sketch
+        ? { matrix, points: this.sketch, pointer: this.#pointer }
+        : { view: this.#view, matrix, handles, ...(!outlinesHidden && this.#drawn) },
+    );
     playhead.saw(this.#view, index, !this.sketch && !outlinesHidden);
   }
 
   /** Zooms to the atrium at end-systole, or out to the whole image. */
-  fit(whole = false) {
-    const { columns, rows, spacing_mm: spacing } = this.cine;
-    const outline = !whole && this.#tracing.outlines[this.#tracing.end_systole];
-    const points = outline?.knots ?? [
-      [0, 0],
-      [columns - 1, rows - 1],
-    ];
-    const axes = [0, 1].map((axis) => points.map((point) => point[axis]));
-    const sizeMm = Math.max(...axes.map((v, i) => (Math.max(...v) - Math.min(...v)) * spacing[i]));
-    this.#look({
-      centre: axes.map((values) => (Math.min(...values) + Math.max(...values)) / 2),
-      spanMm: outline ? Math.max(SPAN_MM.atrium, 1.6 * sizeMm) : sizeMm,
-    });
+  fit() {
+    const { outlines, end_systole: endSystole } = this.#tracing;
+    const outline = !this.#screen.zoomedOut && outlines[endSystole];
+    this.#look(outline ? onOutline(this.cine, outline) : onImage(this.cine));
   }
 
-  finishSketch() {
+  async finishSketch() {
     if (!(this.sketch?.length >= MIN_KNOTS)) return;
     const { draft } = this.#screen;
     const knots = this.sketch;
+    const first = !this.#tracing.outlines[this.#tracing.end_systole];
     this.sketch = null;
-    draft.save(redraw(this.#view, this.frame, knots, draft.carryFrom(this.frame)));
+    await draft.save(redraw(this.#view, this.frame, knots, draft.carryFrom(this.frame)));
+    if (first && !this.#closed) this.fit();
   }
 
   close() {
@@ -114,11 +103,16 @@ export class Canvas {
 
   get #drawn() {
     const { curves, measurement } = this.#screen.draft.review;
-    const atEs = this.frame === this.#tracing.end_systole;
+    const { outlines, end_systole: endSystole, length_end: end } = this.#tracing;
+    const knots = outlines[this.frame]?.knots;
+    // A length that the server cannot use is still drawn, so that it can be dragged back.
+    const length =
+      measurement.views[this.#view]?.length_line ??
+      (end && knots && [middle(knots[0], knots.at(-1)), end]);
     return {
       curve: curves[this.#view]?.[this.frame],
-      knots: this.#tracing.outlines[this.frame]?.knots,
-      length: atEs ? measurement.views[this.#view]?.length_line : undefined,
+      knots,
+      length: this.frame === endSystole ? length : null,
       ...(this.#held?.frame === this.frame && this.#held),
     };
   }
@@ -157,11 +151,6 @@ export class Canvas {
     return [x, y];
   }
 
-  #inImage(point) {
-    const last = [this.cine.columns - 1, this.cine.rows - 1];
-    return point.map((value, axis) => Math.round(clamp(value, 0, last[axis]) * 100) / 100);
-  }
-
   #hover(event) {
     if (!this.sketch) return;
     this.#pointer = this.#at(event);
@@ -176,7 +165,7 @@ export class Canvas {
       this.#drag(event, (e) => this.#viewport.rewindow(e.movementX / 300, e.movementY / 400));
     } else if (event.button === 0 && this.sketch) {
       const repeated = this.sketch.length && this.#pixels(start, this.sketch.at(-1)) <= STILL_PX;
-      if (!repeated) this.sketch.push(this.#inImage(start));
+      if (!repeated) this.sketch.push(inImage(start, this.cine));
       this.#screen.draft.changed();
     } else if (event.button === 0 && grip) {
       this.#dragPoint(event, start, grip, Number(index));
@@ -200,7 +189,7 @@ export class Canvas {
     let change;
     const move = (e) => {
       if (!change && this.#pixels(start, this.#at(e)) < STILL_PX) return;
-      const point = this.#inImage(minus(this.#at(e), offset));
+      const point = inImage(minus(this.#at(e), offset), this.cine);
       if (grip === "length") {
         this.#held = { frame, length: [length[0], point] };
         change = setLengthEnd(this.#view, point);
@@ -234,8 +223,7 @@ export class Canvas {
 
   #pan({ movementX, movementY }) {
     const { a, d } = this.picture.matrix;
-    const centre = minus(this.#camera.centre, [movementX / a, movementY / d]);
-    this.#look({ ...this.#camera, centre });
+    this.#look(panned(this.#camera, [movementX / a, movementY / d]));
   }
 
   #doubleClick({ clientX, clientY }) {
@@ -253,11 +241,17 @@ export class Canvas {
   #wheel(event) {
     event.preventDefault();
     if (!this.picture || this.dragging) return;
-    if (event.ctrlKey || event.metaKey) {
-      const spanMm = this.#camera.spanMm * Math.exp(clamp(event.deltaY, -40, 40) / 250);
-      this.#look({ ...this.#camera, spanMm: clamp(spanMm, SPAN_MM.least, SPAN_MM.most) });
-    } else if (!this.sketch) {
-      this.#screen.playhead.step(this.#view, Math.sign(event.deltaY));
-    }
+    if (event.ctrlKey || event.metaKey) return this.#zoom(event);
+    // A mouse sends one large step for a notch, and a touchpad many small ones.
+    this.#wheeled +=
+      event.deltaMode === event.DOM_DELTA_PIXEL ? event.deltaY : NOTCH_PX * event.deltaY;
+    if (this.sketch || Math.abs(this.#wheeled) < NOTCH_PX) return;
+    this.#screen.playhead.step(this.#view, Math.sign(event.deltaY));
+    this.#wheeled = 0;
+  }
+
+  #zoom(event) {
+    const factor = Math.exp(clamp(event.deltaY, -NOTCH_PX, NOTCH_PX) / 200);
+    this.#look(zoomed(this.#camera, factor, this.#at(event)));
   }
 }

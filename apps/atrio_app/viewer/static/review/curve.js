@@ -1,6 +1,6 @@
 /** @file Atrial function: the volume curve, which jumps to the frame clicked, and its figures. */
 
-import { html, painter, replace, svg } from "../dom.js";
+import { html, painter, svg } from "../dom.js";
 import { figure } from "../words.js";
 import { frameKey } from "./edits.js";
 
@@ -9,6 +9,7 @@ const MARGIN = { left: 36, right: 14, top: 14, bottom: 20 };
 export class FunctionPanel {
   #screen;
   #chart = svg("svg.chart", { role: "img", "aria-label": "Volume curve" });
+  #paintChart = painter(this.#chart, (data) => (data ? this.#shapes(data) : noCurve()));
   #paintFigures;
   #xs = [];
   #size = null;
@@ -30,21 +31,23 @@ export class FunctionPanel {
   }
 
   paint() {
-    const { function: measured } = this.#screen.draft.review.measurement;
+    const { draft, playhead } = this.#screen;
+    const measured = draft.review.measurement.function;
     this.#paintFigures(measured && { ...measured, curve: null });
     if (!this.#size) return;
-    const note = { x: "50%", y: "50%", "text-anchor": "middle" };
-    const none = svg("text", note, "The volume curve needs an outline on every frame.");
-    replace(this.#chart, measured ? this.#shapes(measured.curve) : none);
+    if (!measured) return this.#paintChart(null);
+    const { curve } = measured;
+    const { cine, end_systole: endSystole } = draft.tracings["4ch"];
+    const placeOf = (key) => curve.findIndex((point) => point.frames["4ch"] === key);
+    const [es, now] = [endSystole, frameKey(cine.frames[playhead.wanted["4ch"]])].map(placeOf);
+    this.#paintChart({ curve, es, now, size: this.#size });
   }
 
   close() {
     this.#observer.disconnect();
   }
 
-  #shapes(curve) {
-    const { width, height } = this.#size;
-    const { draft, playhead } = this.#screen;
+  #shapes({ curve, es, now, size: { width, height } }) {
     const timed = curve.every((point) => point.time_ms !== null);
     const times = curve.map((point, index) => (timed ? point.time_ms : index + 1));
     const volumes = curve.map((point) => point.volume_ml);
@@ -53,9 +56,6 @@ export class FunctionPanel {
     const y = scale(levels[0], levels.at(-1), height - MARGIN.bottom, MARGIN.top);
     this.#xs = times.map(x);
 
-    const { cine, end_systole: endSystole } = draft.tracings["4ch"];
-    const placeOf = (key) => curve.findIndex((point) => point.frames["4ch"] === key);
-    const [es, now] = [endSystole, frameKey(cine.frames[playhead.wanted["4ch"]])].map(placeOf);
     const at = (index) => ({ cx: x(times[index]), cy: y(volumes[index]) });
     const path = times.map((time, index) => `${x(time)},${y(volumes[index])}`).join(" ");
     const floor = y(levels[0]);
@@ -98,6 +98,11 @@ export class FunctionPanel {
     ];
     playhead.jump(Object.fromEntries(Object.entries(frames).map(place)));
   }
+}
+
+function noCurve() {
+  const middle = { x: "50%", y: "50%", "text-anchor": "middle" };
+  return svg("text", middle, "The volume curve needs an outline on every frame.");
 }
 
 const scale = (from, to, start, end) => (value) =>

@@ -50,7 +50,8 @@ export class Figures {
       this.#fields.map(({ element }) => element),
       bsa,
     );
-    this.element = [result, html("section", views, body)];
+    this.result = result;
+    this.details = html("section", views, body);
   }
 
   paint() {

@@ -145,7 +145,7 @@ export class Viewport {
     }
   }
 
-  /** @param {{centre: number[], spanMm: number}} camera - The span fits the shorter side. */
+  /** @param {import("./camera.js").Camera} camera */
   look(camera) {
     this.#camera = camera;
     this.#aim();

@@ -58,6 +58,10 @@ export class Pane {
     const frames = tracing?.cine.frames ?? [];
     const atEs = tracing !== undefined && index === es;
     this.element.classList.toggle("active", view === activeView);
+    this.element.classList.toggle(
+      "doubt",
+      draft.review.warnings.some((w) => w.view === view),
+    );
     this.#paintTools({
       chosen: tracing?.cine.key,
       editable: draft.editable,

@@ -36,6 +36,7 @@ export class Playhead {
     if (endSystoles === this.#endSystoles) return;
     this.#endSystoles = endSystoles;
     this.#halt();
+    this.#shown = {};
     this.wanted = this.#atEndSystole();
   }
 
@@ -111,9 +112,9 @@ export class Playhead {
   }
 
   #drawn(view, index) {
-    const { cine, outlines } = this.#draft.tracings[view];
+    const { cine, outlines, end_systole: endSystole, length_end: end } = this.#draft.tracings[view];
     const key = frameKey(cine.frames[index]);
-    return `${key} ${outlines[key]?.knots}`;
+    return [key, outlines[key]?.knots, key === endSystole ? end : null].join();
   }
 
   #atEndSystole() {

@@ -50,8 +50,9 @@ export class Screen {
       "div.facts",
       status,
       deliveries,
-      figures.element,
+      figures.result,
       this.decision.warnings,
+      figures.details,
       history,
     );
     replace(banner, patientBanner(draft.case.study));
@@ -111,7 +112,7 @@ export class Screen {
 
   toggleZoom() {
     this.zoomedOut = !this.zoomedOut;
-    for (const canvas of this.#canvases) canvas.fit(this.zoomedOut);
+    for (const canvas of this.#canvases) canvas.fit();
   }
 
   async analyse() {

@@ -1,0 +1,63 @@
+import itertools
+
+import pytest
+
+from atrio_app.viewer import ohif
+from sample_data import write_study
+from tests.browser.driver import NO_WEBGL, Desk, chromium
+from tests.support.site import running_site
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="package")
+def site(tmp_path_factory, medplum):
+    """A stack of its own, so that the worklist holds these tests' cases only."""
+    ohif.install()
+    with running_site(tmp_path_factory.mktemp("site") / "state", medplum.url) as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def launch():
+    with chromium() as start:
+        yield start
+
+
+@pytest.fixture(scope="package")
+def browser(launch):
+    """As on a thin client: no WebGL at all."""
+    with launch(NO_WEBGL) as started:
+        yield started
+
+
+@pytest.fixture(scope="package")
+def shared_desk(browser, site):
+    return Desk(browser, site).log_in()
+
+
+@pytest.fixture
+def desk(shared_desk):
+    """A logged-in window. A script error, or a request to another site, fails the test."""
+    shared_desk.faults.clear()
+    yield shared_desk
+    shared_desk.page.goto("about:blank")
+    assert shared_desk.faults == []
+
+
+@pytest.fixture(scope="package")
+def arrive(site, medplum, tmp_path_factory):
+    """Sends a sample study to the archive, and returns its case and the truth about it."""
+    api = site.login()
+
+    def send(*, in_ehr=True, alter=None, state="review", **options):
+        options = {"patient_id": f"WEB-{next(_numbers):03}", "decoys": False, **options}
+        sample = write_study(tmp_path_factory.mktemp("study"), **options)
+        if alter:
+            alter(sample)
+        if in_ehr:
+            medplum.add_patient(sample.patient_id)
+        site.orthanc.store(sample.folder)
+        return api.wait_for_case(sample.patient_id, state), sample
+
+    return send

@@ -1,0 +1,177 @@
+"""Chromium, and a reviewer's hands and eyes on the review page."""
+
+import io
+import shutil
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.site import PASSWORD
+
+VIEWS = ("2ch", "4ch")
+TIMEOUT_MS = 120_000
+WINDOW = {"width": 1440, "height": 860}
+NO_WEBGL = ["--disable-3d-apis", "--disable-gpu"]
+SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+
+
+@contextmanager
+def chromium():
+    """Yields a function that starts the Chromium on the PATH with some flags."""
+    executable = shutil.which("chromium")
+    assert executable, "the browser tests need chromium on the PATH"
+    expect.set_options(timeout=TIMEOUT_MS)
+    with sync_playwright() as playwright:
+        yield lambda flags: playwright.chromium.launch(executable_path=executable, args=flags)
+
+
+def frame_keys(tracing):
+    return [
+        frame["sop_instance_uid"] + (f"#{frame['frame_number']}" if frame["frame_number"] else "")
+        for frame in tracing["cine"]["frames"]
+    ]
+
+
+def es_index(tracing):
+    return frame_keys(tracing).index(tracing["end_systole"])
+
+
+def es_knots(tracing):
+    return np.array(tracing["outlines"][tracing["end_systole"]]["knots"])
+
+
+class Desk:
+    """One reviewer's window. `faults` gathers script errors and attempts to leave the site."""
+
+    def __init__(self, browser, site, username="reviewer", **options):
+        self.site, self.username, self.api = site, username, site.login(username)
+        context = browser.new_context(base_url=site.url, **{"viewport": WINDOW, **options})
+        context.set_default_timeout(TIMEOUT_MS)
+        self.page, self.faults = context.new_page(), []
+        context.on("request", self._note_request)
+        self.page.on("pageerror", lambda error: self.faults.append(error.stack))
+        self.page.on("console", self._note_refusal)
+
+    def _note_request(self, request):
+        if urlsplit(request.url).scheme == "blob" or request.url.startswith(f"{self.site.url}/"):
+            return
+        self.faults.append(f"a request left the site: {request.url}")
+
+    def _note_refusal(self, message):
+        if "Content Security Policy" in message.text:
+            self.faults.append(message.text)
+
+    def log_in(self, path="/"):
+        self.page.goto(path)
+        self.page.get_by_label("User name").fill(self.username)
+        self.page.get_by_label("Password").fill(PASSWORD)
+        self.page.keyboard.press("Enter")
+        self.page.wait_for_url(self.site.url + path)
+        return self
+
+    def open(self, case):
+        self.page.goto(f"/review/{case['id']}")
+        self.wait_for_outlines()
+
+    def wait_for_outlines(self):
+        expect(self.page.locator(".overlay .wall")).to_have_count(2)
+
+    @property
+    def case(self):
+        """What the server holds of the case on screen."""
+        return self.api.case(self.page.url.rsplit("/", 1)[1])
+
+    def tracing(self, view):
+        return self.case["review"]["delineation"]["tracings"][view]
+
+    def pane(self, view):
+        return self.page.locator(f".pane[data-view='{view}']")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def figure(self, name):
+        return self.page.locator(f"[data-figure='{name}']")
+
+    def press(self, *keys, over=None):
+        if over:
+            self.pane(over).locator(".stage").hover(position={"x": 5, "y": 5})
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    @contextmanager
+    def saving(self):
+        """Waits until the edit made inside has been answered, and the page has caught up."""
+        with self.page.expect_response("**/draft") as answer:
+            yield
+        assert answer.value.ok, answer.value.text()
+        expect(self.page.locator("main[aria-busy=false]")).to_be_attached()
+
+    def expect_frame(self, view, index):
+        expect(self.pane(view).locator(".frame")).to_contain_text(f"Frame {index + 1}/")
+
+    def go_to_frame(self, view, index):
+        self.pane(view).locator(".frames span").nth(index).click()
+        self.expect_frame(view, index)
+
+    def handles(self, view):
+        """Where the outline's points are in the window, from hinge to hinge."""
+        script = """(pane) => [...pane.querySelectorAll("[data-grip=knot]")]
+            .sort((a, b) => a.dataset.index - b.dataset.index)
+            .map((group) => group.querySelector(".dot").getBoundingClientRect())
+            .map((box) => [box.x + box.width / 2, box.y + box.height / 2])"""
+        return np.array(self.pane(view).evaluate(script))
+
+    def to_window(self, view, knots):
+        """The map from image points to the window, fitted to where `knots` are drawn."""
+        handles = self.handles(view)
+        scale, offset = np.transpose([np.polyfit(knots[:, i], handles[:, i], 1) for i in (0, 1)])
+        assert np.abs(knots * scale + offset - handles).max() < 0.1, "another outline is shown"
+        return lambda points: np.asarray(points) * scale + offset
+
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=3)
+        with self.saving():
+            self.page.mouse.up()
+
+    def nudge(self, view, knot=5, by=(14, 10)):
+        start = self.handles(view)[knot]
+        self.drag(start, start + by)
+
+    def draw(self, view, window_points):
+        self.press("d", over=view)
+        for point in window_points[:-1]:
+            self.page.mouse.click(*point)
+        with self.saving():
+            self.page.mouse.dblclick(*window_points[-1])
+
+    def enter(self, label, text):
+        self.page.get_by_label(label).fill(text)
+        with self.saving():
+            self.press("Enter")
+
+    def give_reason(self, reason):
+        expect(self.page.locator("dialog input")).to_be_focused()
+        self.page.keyboard.type(reason)
+        self.press("Enter")
+
+    def ready_to_sign(self):
+        if self.page.locator("[name=warnings]:not(:checked)").count():
+            self.press("a")
+        expect(self.page.locator("button.primary.signs")).to_be_enabled()
+
+    def sign(self):
+        self.ready_to_sign()
+        self.press("Shift+S")
+        self.expect_state("Signed")
+
+    def expect_state(self, state):
+        expect(self.page.locator(".status .badges")).to_have_text(state)
+
+    def photograph(self):
+        return np.asarray(Image.open(io.BytesIO(self.page.screenshot())).convert("RGB"), float)

@@ -1,0 +1,171 @@
+"""From opening a case to the EHR, on a real study and on an awkward synthetic one."""
+
+import zipfile
+
+import cv2
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from pydicom import dcmread
+
+from tests.browser.driver import VIEWS, Desk, es_index, es_knots, frame_keys
+
+AWKWARD = {
+    "shuffled": True,
+    "enhanced": True,
+    "spacing_mm": (1.3, 1.8),
+    "frames": {"2ch": 20, "4ch": 25},
+}
+
+
+@pytest.fixture(scope="module", params=["bivme", "awkward"])
+def case(request, site, medplum, arrive):
+    if request.param == "awkward":
+        return arrive(**AWKWARD)[0]
+    study = request.getfixturevalue("data") / "dicom" / "bivme.zip"
+    with zipfile.ZipFile(study) as archive:
+        largest = max(archive.infolist(), key=lambda member: member.file_size)
+        patient_id = dcmread(archive.open(largest)).PatientID
+    medplum.add_patient(patient_id)
+    site.orthanc.store(study)
+    return site.login().wait_for_case(patient_id)
+
+
+def archived_frames(site, case, tracing):
+    """The cine's pixels, straight from the archive, in the order in which the case names them."""
+    cine = tracing["cine"]
+    instances = site.orthanc.dicomweb().retrieve_series(
+        case["study"]["study_instance_uid"], cine["series_instance_uid"]
+    )
+    shape = (-1, cine["rows"], cine["columns"])
+    pixels = {each.SOPInstanceUID: each.pixel_array.reshape(shape) for each in instances}
+    return [
+        pixels[frame["sop_instance_uid"]][(frame["frame_number"] or 1) - 1].astype(np.float32)
+        for frame in cine["frames"]
+    ]
+
+
+def assert_outline_is_on_its_pixels(desk, case, view, zoom=1):
+    """The screen is more like the right frame than any other, or itself a quarter pixel off."""
+    tracing = desk.tracing(view)
+    knots = es_knots(tracing)
+    to_window = desk.to_window(view, knots)
+    spans = [np.arange(axis.min() - 4, axis.max() + 4, 0.37) for axis in knots.T]
+    grid = np.stack(np.meshgrid(*spans), axis=-1)
+    desk.press("h")
+    expect(desk.page.locator(".overlay .wall")).to_have_count(0)
+    photograph = desk.photograph()[..., 1].astype(np.float32)
+    desk.press("h")
+
+    def sample(image, points):
+        return cv2.remap(image, points.astype(np.float32), None, cv2.INTER_LINEAR).ravel()
+
+    seen = sample(photograph, to_window(grid) * zoom - 0.5)
+    unclipped = (seen > 5) & (seen < 250)
+
+    def likeness(frame, shift=(0, 0)):
+        return np.corrcoef(seen[unclipped], sample(frame, grid + shift)[unclipped])[0, 1]
+
+    frames = archived_frames(desk.site, case, tracing)
+    assert np.argmax([likeness(frame) for frame in frames]) == es_index(tracing)
+    shifts = [(0, 0), (0.25, 0), (-0.25, 0), (0, 0.25), (0, -0.25)]
+    scores = [likeness(frames[es_index(tracing)], shift) for shift in shifts]
+    assert np.argmax(scores) == 0
+    assert scores[0] > 0.99
+    px_per_mm = (to_window((1, 1)) - to_window((0, 0))) / tracing["cine"]["spacing_mm"]
+    assert px_per_mm[0] == pytest.approx(px_per_mm[1], rel=0.01)
+
+
+def test_a_case_opens_at_end_systole_and_plays_in_time_order(desk, case):
+    desk.open(case)
+    measured, patient = case["review"]["measurement"], case["study"]["patient"]
+    expect(desk.page.locator(".patient")).to_contain_text(patient["id"])
+    expect(desk.page.get_by_text("Research use, not a medical device")).to_be_visible()
+    expect(desk.figure("lav_max_ml")).to_have_text(f"{measured['lav_max_ml']:.1f}")
+    for view in VIEWS:
+        size = measured["views"][view]
+        expect(desk.figure(f"{view}.area_cm2")).to_have_text(f"{size['area_cm2']:.1f}")
+        expect(desk.figure(f"{view}.length_cm")).to_have_text(f"{size['length_cm']:.2f}")
+        assert np.ptp(desk.handles(view), axis=0).max() > 120, "not zoomed to the atrium"
+        assert_outline_is_on_its_pixels(desk, case, view)
+
+    tracing = desk.tracing("4ch")
+    keys, to_window = frame_keys(tracing), desk.to_window("4ch", es_knots(tracing))
+    desk.pane("4ch").evaluate("""(pane) => {
+        window.played = [];
+        new MutationObserver(() => {
+            const frame = Number(pane.querySelector(".frame").textContent.match(/\\d+/)[0]) - 1;
+            const wall = pane.querySelector(".wall");
+            const { x, y } = wall.points[0].matrixTransform(wall.getScreenCTM());
+            if (played.at(-1)?.[0] !== frame) played.push([frame, x, y]);
+        }).observe(pane.querySelector(".corners"), { childList: true });
+    }""")
+    desk.press("Space")
+    expect(desk.page.locator("[name=function]")).to_be_enabled()
+    desk.press("Space")
+    played = desk.page.evaluate("played")
+    frames = [frame for frame, *_ in played]
+    assert len(set(frames)) >= len(keys) - 1
+    assert set(np.diff(frames) % len(keys)) == {1}
+    times = [frame["trigger_time_ms"] for frame in tracing["cine"]["frames"]]
+    assert times == sorted(times)
+    for frame, *hinge in played:
+        drawn = to_window(tracing["outlines"][keys[frame]]["knots"][0])
+        assert hinge == pytest.approx(drawn, abs=0.2)
+
+
+def test_what_was_dragged_is_what_is_signed_and_sent(desk, case, medplum):
+    desk.open(case)
+    wanted = {}
+    for view, knot in [("2ch", 4), ("4ch", 0)]:
+        knots = es_knots(desk.tracing(view))
+        to_window = desk.to_window(view, knots)
+        wanted[view] = knots.copy()
+        wanted[view][knot] += (-2.3, 1.6)
+        desk.drag(to_window(knots[knot]), to_window(wanted[view][knot]))
+
+    start, end = np.array(desk.case["review"]["measurement"]["views"]["4ch"]["length_line"])
+    grip, shortening = 0.7 * end + 0.3 * start, 0.1 * (start - end)
+    desk.drag(to_window(grip), to_window(grip + shortening))
+    desk.enter("Height", "181")
+    desk.enter("Weight", "77,5")
+    expect(desk.page.locator(".body small").first).to_have_text("entered")
+    on_screen = desk.figure("lavi_max_ml_m2").inner_text()
+    desk.sign()
+
+    signed = desk.case
+    assert (signed["state"], signed["draft"]) == ("signed", False)
+    tracings = signed["review"]["delineation"]["tracings"]
+    for view in VIEWS:
+        assert np.abs(es_knots(tracings[view]) - wanted[view]).max() < 0.25
+    assert np.abs(tracings["4ch"]["length_end"] - (end + shortening)).max() < 0.25
+    assert signed["review"]["measurement"]["bsa_m2"] == pytest.approx(1.974, abs=0.001)
+    assert signed["history"][-1]["duration_s"] > 0
+
+    for destination in ("fhir", "archive"):
+        expect(desk.page.locator(f"[data-destination={destination}]")).to_contain_text("Received")
+    [patient] = medplum.search("Patient", identifier=signed["study"]["patient"]["id"])
+    sent = medplum.observations(f"Patient/{patient['id']}")["lavi-max"]
+    assert sent["valueQuantity"]["value"] == float(on_screen)
+
+
+def test_the_outline_stays_on_its_pixels_when_zoomed_panned_and_resized(browser, site, arrive):
+    case, _ = arrive(shuffled=True, spacing_mm=(1.8, 1.3))
+    desk = Desk(browser, site, device_scale_factor=2).log_in(f"/review/{case['id']}")
+    desk.wait_for_outlines()
+    before = desk.handles("2ch")
+    desk.page.set_viewport_size({"width": 1283, "height": 721})
+    desk.press(over="2ch")
+    desk.page.keyboard.down("Control")
+    desk.page.mouse.wheel(0, -100)
+    desk.page.keyboard.up("Control")
+    corner = desk.pane("2ch").locator(".stage").bounding_box()
+    desk.page.mouse.down()
+    desk.page.mouse.move(corner["x"] + 22, corner["y"] + 18, steps=2)
+    desk.page.mouse.up()
+    desk.photograph()  # waits for the next drawing
+    assert np.abs(desk.handles("2ch") - before).max() > 10
+    assert_outline_is_on_its_pixels(desk, case, "2ch", zoom=2)
+    assert desk.case["revision"] == case["revision"]
+    desk.page.context.close()
+    assert desk.faults == []

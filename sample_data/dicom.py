@@ -12,7 +12,6 @@ from sample_data.scanner import Grid
 from sample_data.shapes import Floats
 
 _BLOOD_LEVEL = 600
-_THICKNESS_MM = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +21,7 @@ class Image:
     trigger_time_ms: float | None = None
     phase_index: int = 0
     slice_index: int = 0
+    thickness_mm: float = 6
 
 
 def item(**attributes: Any) -> Dataset:
@@ -51,7 +51,8 @@ def classic_instances(
             WindowWidth=_BLOOD_LEVEL * 1.24,
         )
     )
-    dataset.update(_pixel_measures(images[0].grid))
+    dataset.update(_pixel_measures(images[0]))
+    dataset.update(series)
     for image, number in zip(images, numbers, strict=True):
         dataset.SOPInstanceUID = generate_uid(entropy_srcs=[series.SeriesInstanceUID, f"/{number}"])
         dataset.InstanceNumber = number
@@ -64,7 +65,7 @@ def classic_instances(
 
 
 def enhanced_instance(series: Dataset, images: Sequence[Image], beat_ms: float) -> Dataset:
-    """One multi-frame instance of a cine, with its frames in the order given."""
+    """One multi-frame instance, with its frames in the order given."""
     grid = images[0].grid
     dataset = _instance(series, EnhancedMRImageStorage, grid)
     # DERIVED spares a phantom the several dozen attributes that describe a real acquisition.
@@ -79,7 +80,7 @@ def enhanced_instance(series: Dataset, images: Sequence[Image], beat_ms: float) 
     heart = item(CodeValue="80891009", CodingSchemeDesignator="SCT", CodeMeaning="Heart")
     organisation = generate_uid(entropy_srcs=[series.SeriesInstanceUID, "dimensions"])
     shared = item(
-        PixelMeasuresSequence=[_pixel_measures(grid)],
+        PixelMeasuresSequence=[_pixel_measures(images[0])],
         PlaneOrientationSequence=[item(ImageOrientationPatient=_decimals(grid.axes))],
         FrameAnatomySequence=[item(AnatomicRegionSequence=[heart], FrameLaterality="U")],
         MRImageFrameTypeSequence=[item(FrameType=frame_type, **appearance)],
@@ -130,11 +131,13 @@ def _frame_groups(image: Image, beat_ms: float) -> Dataset:
     timing = item(
         NominalCardiacTriggerDelayTime=image.trigger_time_ms, RRIntervalTimeNominal=beat_ms
     )
-    return item(
+    groups = item(
         FrameContentSequence=[content],
         PlanePositionSequence=[item(ImagePositionPatient=_decimals(image.grid.origin_mm))],
-        CardiacSynchronizationSequence=[timing],
     )
+    if image.trigger_time_ms is not None:
+        groups.CardiacSynchronizationSequence = [timing]
+    return groups
 
 
 def _instance(series: Dataset, sop_class: str, grid: Grid) -> Dataset:
@@ -156,10 +159,9 @@ def _instance(series: Dataset, sop_class: str, grid: Grid) -> Dataset:
     return dataset
 
 
-def _pixel_measures(grid: Grid) -> Dataset:
-    return item(
-        PixelSpacing=_decimals(np.array(grid.spacing_mm[::-1])), SliceThickness=_THICKNESS_MM
-    )
+def _pixel_measures(image: Image) -> Dataset:
+    spacing_mm = _decimals(np.array(image.grid.spacing_mm[::-1]))
+    return item(PixelSpacing=spacing_mm, SliceThickness=f"{image.thickness_mm:g}")
 
 
 def _decimals(values: Floats) -> list[str]:

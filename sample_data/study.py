@@ -25,6 +25,7 @@ from sample_data.shapes import Floats
 from sample_data.subject import KICK_START, Subject, make_subject
 
 FRAMES = 25
+_NAME = "Sample^Heart"
 _DECOY_FRAMES = 15
 _SHORT_AXIS_LEVELS = (0.3, 0.45, 0.6)
 _FILLER_INSTANCES = 50
@@ -81,7 +82,7 @@ def write_study(
     lav_max_ml: float | None = None,
     atrial_kick: bool = True,
     patient_id: str | None = None,
-    patient_name: str = "Sample^Heart",
+    patient_name: str = _NAME,
     study_date: date = date(2025, 3, 14),
     body_size: bool = True,
     frames: int | Mapping[str, int] = FRAMES,
@@ -101,12 +102,11 @@ def write_study(
     """
     recipe = repr({name: value for name, value in locals().items() if name != "folder"})
     subject = make_subject(seed, lav_max_ml, atrial_kick)
-    header = _header(subject, recipe, study_date)
-    header.PatientID = f"SAMPLE-{seed:04}" if patient_id is None else patient_id
+    header = study_header(subject, recipe, study_date, patient_id)
     header.PatientName = patient_name
-    if body_size:
-        header.PatientSize, header.PatientWeight = subject.height_cm / 100, subject.weight_kg
-    writer = _Writer(Path(folder), subject, header, shuffled, enhanced)
+    if not body_size:
+        del header.PatientSize, header.PatientWeight
+    writer = SeriesWriter(Path(folder), subject, header, shuffled, enhanced)
 
     def grid(view: ViewName, level: float = 0) -> Grid:
         return grid_through(*plan(subject, view, level), matrix, spacing_mm)
@@ -145,7 +145,7 @@ def write_study(
     )
 
 
-class _Writer:
+class SeriesWriter:
     def __init__(
         self, folder: Path, subject: Subject, header: Dataset, shuffled: bool, enhanced: bool
     ) -> None:
@@ -153,19 +153,31 @@ class _Writer:
         self._shuffled, self._enhanced = shuffled, enhanced
         self.series_uids: dict[str, str] = {}
 
-    def write(self, name: str, number: int, description: str, images: Sequence[Image]) -> list[str]:
+    def write(
+        self,
+        name: str,
+        number: int,
+        description: str,
+        images: Sequence[Image],
+        *,
+        lge: bool = False,
+    ) -> list[str]:
         """Write one series, and return each image's frame key."""
         uid = str(generate_uid(entropy_srcs=[self._header.StudyInstanceUID, name]))
         self.series_uids[name] = uid
         series = item(SeriesInstanceUID=uid, SeriesNumber=number, SeriesDescription=description)
         series.update(self._header)
+        if lge:
+            series.MRAcquisitionType = "3D"
+        if lge and not self._enhanced:
+            series.ScanningSequence, series.InversionTime = ["GR", "IR"], 300
         folder = self._folder / name
         folder.mkdir(parents=True, exist_ok=True)
         numbers = list(range(1, len(images) + 1))
         if self._shuffled:
             np.random.default_rng([self._subject.seed, number]).shuffle(numbers)
 
-        if self._enhanced and images[0].trigger_time_ms is not None:
+        if self._enhanced and (lge or images[0].trigger_time_ms is not None):
             stored = [images[index] for index in np.argsort(numbers)]
             dataset = enhanced_instance(series, stored, self._subject.beat.duration_ms)
             dataset.save_as(folder / "0001.dcm", enforce_file_format=True)
@@ -177,12 +189,18 @@ class _Writer:
         return keys
 
 
-def _header(subject: Subject, recipe: str, study_date: date) -> Dataset:
+def study_header(
+    subject: Subject, recipe: str, study_date: date, patient_id: str | None
+) -> Dataset:
     study_uid = generate_uid(entropy_srcs=["atrio sample", recipe])
     # Born on the same day whatever the study's date, so that two studies make one history.
     birth_date = date(2025 - subject.age_years, 1, 1 + subject.seed % 28)
     return item(
         SpecificCharacterSet="ISO_IR 192",
+        PatientID=f"SAMPLE-{subject.seed:04}" if patient_id is None else patient_id,
+        PatientName=_NAME,
+        PatientSize=subject.height_cm / 100,
+        PatientWeight=subject.weight_kg,
         PatientBirthDate=f"{birth_date:%Y%m%d}",
         PatientSex=subject.sex,
         StudyInstanceUID=study_uid,

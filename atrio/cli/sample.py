@@ -3,24 +3,36 @@
 import json
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from atrio.errors import AtrioError
 
+if TYPE_CHECKING:
+    from sample_data import SampleScan, SampleStudy
+
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--kind",
+    type=click.Choice(["biplane", "3d", "stack"], case_sensitive=False),
+    default="biplane",
+    show_default=True,
+    help="Long-axis cines, a 3D late-gadolinium scan, or an axial cine stack.",
+)
 @click.option("--seed", type=click.IntRange(0, 10**9), default=0, help="Picks the person.")
 @click.option("--volume-ml", type=click.IntRange(25, 300), help="The true LAVmax.")
 @click.option("--patient-id", help="By default, SAMPLE- and the seed.")
 @click.option("--date", type=click.DateTime(["%Y-%m-%d"]), default="2025-03-14", show_default=True)
 @click.option("--frames", type=click.IntRange(10, 100), default=25, show_default=True)
-@click.option("--enhanced", is_flag=True, help="Write each cine as one multi-frame file.")
+@click.option("--enhanced", is_flag=True, help="Write each series as one multi-frame file.")
 @click.option("--no-kick", is_flag=True, help="No atrial contraction, as in atrial fibrillation.")
 @click.option("--json", "as_json", is_flag=True, help="Print the truth as JSON.")
 def command(
     folder: Path,
+    kind: Literal["biplane", "3d", "stack"],
     seed: int,
     volume_ml: int | None,
     patient_id: str | None,
@@ -31,25 +43,37 @@ def command(
     as_json: bool,
 ) -> None:
     """Write a synthetic DICOM study with a known left atrial volume into FOLDER."""
-    from sample_data import write_study
+    from sample_data import write_scan_study, write_study
 
     if folder.exists() and any(folder.iterdir()):
         raise AtrioError(f"{folder} is not empty. Name a new folder, so that studies do not mix.")
-    study = write_study(
-        folder,
-        seed=seed,
-        lav_max_ml=volume_ml,
-        patient_id=patient_id,
-        study_date=date.date(),
-        frames=frames,
-        enhanced=enhanced,
-        atrial_kick=not no_kick,
-    )
-    if not as_json:
-        click.echo(f"Wrote a synthetic study to {folder}")
-        click.echo(f"True LAVmax: {study.lav_max_ml:.1f} mL")
-        click.echo(f"Biplane estimate from flawless outlines: {study.biplane_lav_max_ml:.1f} mL")
-        return
+    options: dict[str, Any] = {
+        "seed": seed,
+        "lav_max_ml": volume_ml,
+        "patient_id": patient_id,
+        "study_date": date.date(),
+        "frames": frames,
+        "enhanced": enhanced,
+        "atrial_kick": not no_kick,
+    }
+    if kind == "biplane":
+        truth, lines = _of_cines(write_study(folder, **options))
+    else:
+        truth, lines = _of_scan(write_scan_study(folder, kind, **options))
+    text = "\n".join([f"Wrote a synthetic study to {folder}", *lines])
+    click.echo(json.dumps(truth, indent=2, default=str) if as_json else text)
+
+
+def _of_cines(study: "SampleStudy") -> tuple[dict[str, Any], list[str]]:
     truth = {name: value for name, value in vars(study).items() if name != "cines"}
     truth["es_frames"] = {view: cine.es_frame for view, cine in study.cines.items()}
-    click.echo(json.dumps(truth, indent=2, default=str))
+    return truth, [
+        f"True LAVmax: {study.lav_max_ml:.1f} mL",
+        f"Biplane estimate from flawless outlines: {study.biplane_lav_max_ml:.1f} mL",
+    ]
+
+
+def _of_scan(scan: "SampleScan") -> tuple[dict[str, Any], list[str]]:
+    truth = {name: v for name, v in vars(scan).items() if name not in ("masks", "frame_keys")}
+    moment = "at its largest" if scan.volumes_ml[1:] else "in diastasis"
+    return truth | {"volume_ml": scan.volume_ml}, [f"True volume {moment}: {scan.volume_ml:.1f} mL"]

@@ -9,6 +9,8 @@ import numpy as np
 
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
+from atrio.geometry.lattice import Lattice
+from atrio.geometry.plane import Plane
 from atrio.geometry.runs import Mask, Runs, decode_runs, encode_runs, runs_fit
 from atrio.results import BsaFormula, Signature, SignedResult
 from atrio.study import BodySize, Caution, Cine, StudyInfo
@@ -26,7 +28,7 @@ class ScanKind(StrEnum):
 
 @dataclass(frozen=True)
 class Scan:
-    """Parallel slices with one matrix, in order along their normal. The gaps may be uneven."""
+    """Parallel slices with one matrix, from one side to the other. The gaps may be uneven."""
 
     key: str
     """Unique in its study and the same at every reading."""
@@ -49,8 +51,16 @@ class Scan:
     @property
     def depths_mm(self) -> Floats:
         """Each slice's distance from the first."""
-        planes = [each.plane for each in self.slices if each.plane]
-        return planes[0].distance_mm(np.array([plane.origin_mm for plane in planes]))
+        planes = self._planes
+        return np.abs(planes[0].distance_mm(np.array([plane.origin_mm for plane in planes])))
+
+    @property
+    def lattice(self) -> Lattice:
+        return Lattice.through(self._planes, self.middle.spacing_mm)
+
+    @property
+    def _planes(self) -> list[Plane]:
+        return [each.plane for each in self.slices if each.plane]
 
     def frame_keys(self, phase: int) -> list[str]:
         return [each.frames[phase].key for each in self.slices]
@@ -106,6 +116,7 @@ class Segmentation:
             raise AtrioError("A mask names a frame that is not in its scan.")
         if not all(runs_fit(runs, rows * columns) for runs in self.masks.values()):
             raise AtrioError("A mask's runs must be in order, apart, and inside the image.")
+        object.__setattr__(self, "masks", {key: runs for key, runs in self.masks.items() if runs})
 
     def mask(self, phase: int) -> Mask:
         """(slices, rows, columns)"""
@@ -191,3 +202,8 @@ class SignedVolume(Signature):
 
 
 Signed = SignedResult | SignedVolume
+
+
+def lineages(study: StudyInfo) -> list[str]:
+    """That of every result that the study can have."""
+    return [f"{study.study_instance_uid}{end}" for end in ("", *(f"/{kind}" for kind in ScanKind))]

@@ -32,7 +32,7 @@ def measure_masks(segmentation: Segmentation) -> VolumeMeasurement:
 
     volume_ml = function = comparison = None
     if fault := unmeasurable(segmentation.scan, reported):
-        warnings.append(fault)
+        warnings.insert(0, fault)
     else:
         volume_ml = float(volumes_ml[segmentation.phase])
         function = _function(segmentation, volumes_ml)

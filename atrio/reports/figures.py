@@ -12,9 +12,11 @@ from atrio.results import (
     ViewMeasurement,
 )
 from atrio.study import BodySize, View
+from atrio.volumes import ScanKind, Segmentation, StackFunction, VolumeMeasurement
 
 RESEARCH_USE = "Research use, not a medical device"
 VIEW_NAMES = {View.TWO_CHAMBER: "Two-chamber", View.FOUR_CHAMBER: "Four-chamber"}
+SCAN_NAMES = {ScanKind.VOLUME: "3D scan", ScanKind.STACK: "cine stack"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,17 @@ ACTIVE_EMPTYING = Figure("la-active-emptying-fraction", "Active emptying fractio
 RESERVOIR_STRAIN = Figure("la-reservoir-strain", "Reservoir strain", "%")
 CONDUIT_STRAIN = Figure("la-conduit-strain", "Conduit strain", "%")
 BOOSTER_STRAIN = Figure("la-booster-strain", "Booster strain", "%")
+VOLUME_3D = Figure("lav-3d", "Volume (3D)", "mL")
+INDEX_3D = Figure("lavi-3d", "Volume index (3D)", "mL/m²")
+STACK_MAX = Figure("lav-max-stack", "Maximum volume (stack)", "mL")
+STACK_INDEX = Figure("lavi-max-stack", "Maximum index (stack)", "mL/m²")
+STACK_MIN = Figure("lav-min-stack", "Minimum volume (stack)", "mL")
+STACK_EMPTYING = Figure("la-total-emptying-fraction-stack", "Emptying fraction (stack)", "%")
 
+_VOLUME_AND_INDEX = {
+    ScanKind.VOLUME: (VOLUME_3D, INDEX_3D),
+    ScanKind.STACK: (STACK_MAX, STACK_INDEX),
+}
 _LENGTHS = {
     LengthConstruction.CENTRE_OF_MASS: "through the centre of mass",
     LengthConstruction.PERPENDICULAR: "perpendicular to the hinge line",
@@ -74,7 +86,25 @@ def size_figures(measurement: Measurement) -> dict[Figure, float]:
     )
 
 
-def body_figures(body: BodySize, measurement: Measurement) -> dict[Figure, float]:
+def scan_figures(kind: ScanKind, measurement: VolumeMeasurement) -> dict[Figure, float]:
+    """The same for a mask, whose figures have names of their own."""
+    volume, index = _VOLUME_AND_INDEX[kind]
+    return _known(
+        {
+            volume: measurement.volume_ml,
+            index: measurement.volume_index_ml_m2,
+            BSA: measurement.bsa_m2,
+        }
+    )
+
+
+def stack_figures(function: StackFunction) -> dict[Figure, float]:
+    return {STACK_MIN: function.lav_min_ml, STACK_EMPTYING: function.total_emptying_percent}
+
+
+def body_figures(
+    body: BodySize, measurement: Measurement | VolumeMeasurement
+) -> dict[Figure, float]:
     """The height and weight behind the index; none if they gave no body surface area."""
     return _known({HEIGHT: body.height_cm, WEIGHT: body.weight_kg}) if measurement.bsa_m2 else {}
 
@@ -107,6 +137,14 @@ def method_text(method: Method) -> str:
         f"Biplane area-length with {_RULES[method.length_rule]}, each taken "
         f"{_LENGTHS[method.length_construction]}; body surface area by "
         f"{_FORMULAE[method.bsa_formula]}."
+    )
+
+
+def scan_method_text(segmentation: Segmentation) -> str:
+    return (
+        f"Slice areas times the distance between slices of a {SCAN_NAMES[segmentation.scan.kind]}; "
+        f"body surface area by {_FORMULAE[segmentation.bsa_formula]}. The mask includes stubs of "
+        "the pulmonary veins, so biplane reference ranges do not apply."
     )
 
 

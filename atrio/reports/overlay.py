@@ -1,11 +1,20 @@
 """Both views at end-systole with what was measured on them. No patient identifier is drawn."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from atrio.arrays import Floats
 from atrio.reports import fonts
-from atrio.reports.figures import RESEARCH_USE, VIEW_NAMES, in_a_line, size_figures, view_figures
+from atrio.reports.figures import (
+    RESEARCH_USE,
+    VIEW_NAMES,
+    Figure,
+    in_a_line,
+    size_figures,
+    view_figures,
+)
 from atrio.results import Delineation, Measurement, Tracing
 from atrio.study import Study, View
 
@@ -13,11 +22,11 @@ OUTLINE_COLOUR = (255, 150, 0)
 LENGTH_COLOUR = (0, 140, 255)
 HINGE_COLOUR = (255, 80, 110)
 
-_SIDE = 560
+SIDE = 560
 _MARGIN = 16
 _LINE = 30
 _TEXT, _FAINT, _BACKGROUND = (240, 243, 247), (150, 160, 174), (14, 18, 26)
-_MIN_FIELD_MM = 130
+MIN_FIELD_MM = 130
 _SCALE_BAR_MM = 20
 _OVERSAMPLING = 2
 """Pillow draws jagged lines, so they are drawn larger and shrunk."""
@@ -25,21 +34,34 @@ _OVERSAMPLING = 2
 
 def draw_overlay(study: Study, delineation: Delineation, measurement: Measurement) -> Image.Image:
     """The two views side by side, each above its figures, with the volume and index below."""
-    step, below = _SIDE + _MARGIN, _LINE + _SIDE + 2 * _MARGIN
-    picture = Image.new("RGB", (2 * step + _MARGIN, below + 3 * _LINE + 2 * _MARGIN), _BACKGROUND)
+    pictures = draw_views(study, delineation, measurement)
+    panels = [
+        (
+            caption(view, delineation.tracings.get(view)),
+            pictures.get(view),
+            in_a_line(view_figures(measurement.views[view])) if view in measurement.views else "",
+        )
+        for view in View
+    ]
+    return side_by_side(panels, size_figures(measurement))
+
+
+def side_by_side(
+    panels: Sequence[tuple[str, Image.Image | None, str]], figures: dict[Figure, float]
+) -> Image.Image:
+    """Each picture between its two lines of text, with the figures below them all."""
+    step, below = SIDE + _MARGIN, _LINE + SIDE + 2 * _MARGIN
+    size = (len(panels) * step + _MARGIN, below + 3 * _LINE + 2 * _MARGIN)
+    picture = Image.new("RGB", size, _BACKGROUND)
     draw = ImageDraw.Draw(picture)
     plain, bold = ImageFont.truetype(fonts.REGULAR, 17), ImageFont.truetype(fonts.BOLD, 22)
-    panels = draw_views(study, delineation, measurement)
-    for place, view in enumerate(View):
+    for place, (above, panel, beneath) in enumerate(panels):
         left = _MARGIN + place * step
-        draw.text((left, _MARGIN), caption(view, delineation.tracings.get(view)), _TEXT, plain)
-        if view in panels:
-            picture.paste(panels[view], (left, _MARGIN + _LINE))
-        if view in measurement.views:
-            figures = in_a_line(view_figures(measurement.views[view]))
-            draw.text((left, below - 6), figures, _TEXT, plain)
-    result = in_a_line(size_figures(measurement), "     ")
-    draw.text((_MARGIN, below + _LINE + 6), result, _TEXT, bold)
+        draw.text((left, _MARGIN), above, _TEXT, plain)
+        if panel:
+            picture.paste(panel, (left, _MARGIN + _LINE))
+        draw.text((left, below - 6), beneath, _TEXT, plain)
+    draw.text((_MARGIN, below + _LINE + 6), in_a_line(figures, "     "), _TEXT, bold)
     draw.text((_MARGIN, below + 2 * _LINE + _MARGIN), RESEARCH_USE, _FAINT, plain)
     return picture
 
@@ -54,11 +76,11 @@ def caption(view: View, tracing: Tracing | None) -> str:
 
 
 def draw_views(
-    study: Study, delineation: Delineation, measurement: Measurement, side: int = _SIDE
+    study: Study, delineation: Delineation, measurement: Measurement, side: int = SIDE
 ) -> dict[View, Image.Image]:
     """A square picture of each chosen view, centred on the atrium. All share one scale."""
     extents_mm = {view: _extent_mm(tracing) for view, tracing in delineation.tracings.items()}
-    field_mm = max([_MIN_FIELD_MM, *(np.ptp(each, axis=0).max() for each in extents_mm.values())])
+    field_mm = max([MIN_FIELD_MM, *(np.ptp(each, axis=0).max() for each in extents_mm.values())])
     panels = {}
     for view, tracing in delineation.tracings.items():
         corner_mm = extents_mm[view].mean(axis=0) - field_mm / 2
@@ -92,13 +114,17 @@ def _anatomy(
         slice(max(0, int(a)), max(0, int(a + n))) for a, n in ((top, height), (left, width))
     )
     seen = pixels[rows, columns]
-    dark, bright = np.percentile(seen if seen.size else pixels, (1, 99.7))
-    grey = np.interp(pixels, (dark, bright + 1e-6), (0, 230)).astype(np.uint8)
     box = (left, top, left + width, top + height)
-    zoomed = Image.fromarray(grey).transform(
+    zoomed = in_grey(pixels, seen if seen.size else pixels).transform(
         (side, side), Image.Transform.EXTENT, box, Image.Resampling.BICUBIC
     )
     return zoomed.convert("RGB")
+
+
+def in_grey(pixels: Floats, seen: Floats) -> Image.Image:
+    """With the window that suits the values in `seen`."""
+    dark, bright = np.percentile(seen, (1, 99.7))
+    return Image.fromarray(np.interp(pixels, (dark, bright + 1e-6), (0, 230)).astype(np.uint8))
 
 
 def _marks(
@@ -119,10 +145,15 @@ def _marks(
         for hinge in (curve[0], curve[-1]):
             draw.circle(hinge, 2.2 * stroke, HINGE_COLOUR)
 
+    draw_scale_bar(draw, side, field_mm)
+    return marks
+
+
+def draw_scale_bar(draw: ImageDraw.ImageDraw, side: int, field_mm: float) -> None:
+    stroke, zoom = round(side / 200), side / field_mm
     left, bottom, bar = side * 0.04, side * 0.96, _SCALE_BAR_MM * zoom
     draw.rectangle((left, bottom - stroke, left + bar, bottom), "white", "black")
     font = ImageFont.truetype(fonts.REGULAR, side / 28)
     place = (left + bar / 2, bottom - 3 * stroke)
     label = f"{_SCALE_BAR_MM} mm"
     draw.text(place, label, "white", font, anchor="ms", stroke_width=2, stroke_fill="black")
-    return marks

@@ -4,8 +4,9 @@ import unicodedata
 from datetime import datetime
 from typing import Literal
 
-from atrio.reports.figures import LAV_MAX, LAVI_MAX, Figure
-from atrio.results import Measurement, Prior, Reference, SignedResult, Status
+from atrio.reports.figures import LAV_MAX, LAVI_MAX, SCAN_NAMES, Figure
+from atrio.results import Measurement, Prior, Reference, Status
+from atrio.volumes import BiplaneComparison, Signed, SignedVolume
 
 STATUS_NAMES = {Status.FINAL: "Final", Status.AMENDED: "Amended", Status.WITHDRAWN: "Withdrawn"}
 
@@ -16,18 +17,23 @@ def one_line(text: str) -> str:
     return " ".join("".join(kept).split())
 
 
-def signing_time(signed: SignedResult) -> datetime:
+def signing_time(signed: Signed) -> datetime:
     """In the images' time zone if they give one, and otherwise in this machine's."""
     scanned = signed.study.study_time
     return signed.signed_at.astimezone(scanned.tzinfo if scanned else None)
 
 
-def revision_notice(signed: SignedResult) -> str | None:
+def revision_notice(signed: Signed) -> str | None:
     """What an amendment or a withdrawal does to the earlier results, and why."""
     if signed.status is Status.WITHDRAWN:
+        images = (
+            SCAN_NAMES[signed.delineation.scan.kind]
+            if isinstance(signed, SignedVolume)
+            else "2ch and 4ch cines"
+        )
         notice = (
             "Withdrawn: entered in error. Do not use any earlier left atrial report or "
-            "segmentation that Atrio made for this study."
+            f"segmentation that Atrio made from this study's {images}."
         )
     elif signed.version > 1:
         notice = f"This version supersedes version {signed.version - 1} and any before it."
@@ -59,7 +65,17 @@ def change_since(prior: Prior, measurement: Measurement) -> str:
     return f"Since the study {f'of {day}' if day else 'before'}: {'; '.join(changes)}."
 
 
-def origin(signed: SignedResult) -> str:
+def against_biplane(comparison: BiplaneComparison) -> str:
+    biplane = comparison.biplane
+    steps = f"{comparison.difference_ml:+z.1f} mL ({comparison.difference_percent:+z.0f}%)"
+    return (
+        f"The stack's volume differs by {steps.replace('-', '−')} from the "
+        f"{'signed' if biplane.signed else 'unreviewed'} biplane LAVmax of "
+        f"{LAV_MAX.text(biplane.lav_max_ml)}, which leaves out the veins."
+    )
+
+
+def origin(signed: Signed) -> str:
     if signed.model_version is None:
         return f"Drawn by hand in Atrio {signed.software_version}."
     return (

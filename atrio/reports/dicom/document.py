@@ -7,10 +7,10 @@ from pydicom.uid import EncapsulatedPDFStorage
 from atrio.reports.dicom import concepts
 from atrio.reports.dicom.identity import DOCUMENT, name_predecessor, naming
 from atrio.reports.dicom.sources import item
-from atrio.results import SignedResult
+from atrio.volumes import Signed
 
 
-def encapsulated_pdf(signed: SignedResult, pdf: bytes, structured_report: Dataset) -> Dataset:
+def encapsulated_pdf(signed: Signed, pdf: bytes, structured_report: Dataset) -> Dataset:
     dataset = hd.SOPClass(
         study_instance_uid=structured_report.StudyInstanceUID,
         sop_class_uid=EncapsulatedPDFStorage,

@@ -10,11 +10,17 @@ from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 
 from atrio.reports.dicom.sources import Source, item
 from atrio.reports.wording import STATUS_NAMES, one_line, signing_time
-from atrio.results import SignedResult, Status
+from atrio.results import Status
 from atrio.study import View
+from atrio.volumes import ScanKind, Signed, SignedVolume
 
 MANUFACTURER = "Atrio"
-_FIRST_SERIES_NUMBER = 90000
+_SERIES = {
+    None: (90000, ""),
+    ScanKind.VOLUME: (91000, " (3D)"),
+    ScanKind.STACK: (92000, " (stack)"),
+}
+"""For each kind of result, where its series numbers start and what marks their descriptions."""
 _MAX_NAME_BYTES = 63
 
 
@@ -32,25 +38,28 @@ SEGMENTATIONS = {
     View.TWO_CHAMBER: Kind("seg-2ch", 1, "left atrium 2ch"),
     View.FOUR_CHAMBER: Kind("seg-4ch", 2, "left atrium 4ch"),
 }
+SCAN_SEGMENTATION = Kind("seg", 1, "left atrium")
 STRUCTURED_REPORT = Kind("sr", 3, "left atrial measurements")
 DOCUMENT = Kind("pdf", 4, "left atrial report")
 
 
-def uid(signed: SignedResult, *names: object) -> str:
-    """A UID that depends only on the study and on `names`."""
-    parts = (MANUFACTURER, signed.study.study_instance_uid, *names)
+def uid(signed: Signed, *names: object) -> str:
+    """A UID that depends only on the study, the kind of result and `names`."""
+    parts = (MANUFACTURER, signed.lineage, *names)
     return generate_uid(entropy_srcs=["/".join(map(str, parts))])
 
 
-def naming(signed: SignedResult, kind: Kind) -> dict[str, Any]:
+def naming(signed: Signed, kind: Kind) -> dict[str, Any]:
     """The arguments that all of highdicom's objects take. Each version has its own series."""
     status = "" if signed.status is Status.FINAL else f" {STATUS_NAMES[signed.status].upper()}"
+    scan_kind = signed.delineation.scan.kind if isinstance(signed, SignedVolume) else None
+    first_number, mark = _SERIES[scan_kind]
     return {
         "series_instance_uid": uid(signed, kind.name, signed.version, "series"),
         "sop_instance_uid": uid(signed, kind.name, signed.version),
-        "series_number": _FIRST_SERIES_NUMBER + 10 * signed.version + kind.place,
+        "series_number": first_number + 10 * signed.version + kind.place,
         "instance_number": 1,
-        "series_description": f"Atrio {kind.title}, v{signed.version}{status}",
+        "series_description": f"Atrio {kind.title}{mark}, v{signed.version}{status}",
         "manufacturer": MANUFACTURER,
         "manufacturer_model_name": MANUFACTURER,
         "software_versions": signed.software_version,
@@ -60,7 +69,7 @@ def naming(signed: SignedResult, kind: Kind) -> dict[str, Any]:
     }
 
 
-def name_predecessor(dataset: Dataset, signed: SignedResult, kind: Kind) -> None:
+def name_predecessor(dataset: Dataset, signed: Signed, kind: Kind) -> None:
     """Point a document at the version that it supersedes, if there is one."""
     if signed.version == 1:
         return
@@ -77,7 +86,7 @@ def name_predecessor(dataset: Dataset, signed: SignedResult, kind: Kind) -> None
     ]
 
 
-def signer_name(signed: SignedResult) -> str:
+def signer_name(signed: Signed) -> str:
     """The reviewer's name as one component of a DICOM person name."""
     return short_text(signed.reviewer.name) + "^"
 
@@ -88,7 +97,7 @@ def short_text(text: str) -> str:
     return line.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
 
 
-def stamp(dataset: Dataset, signed: SignedResult, source: Source) -> None:
+def stamp(dataset: Dataset, signed: Signed, source: Source) -> None:
     """Put the patient, the study and the time of signing on a finished object."""
     study, patient, moment = signed.study, signed.study.patient, signing_time(signed)
     required = {

@@ -15,8 +15,9 @@ from atrio.reports.dicom.segmentation import tracking
 from atrio.reports.dicom.sources import Source
 from atrio.reports.figures import Figure
 from atrio.reports.wording import one_line, place_in_range
-from atrio.results import Reference, SignedResult
+from atrio.results import BsaFormula, Reference, SignedResult
 from atrio.study import View
+from atrio.volumes import Signed, SignedVolume
 
 _PIXEL_CENTRE = 0.5
 """An SR counts from the first pixel's corner, and an outline from its centre."""
@@ -24,20 +25,49 @@ _AT_END_SYSTOLE = {concepts.CYCLE_POINT: concepts.END_SYSTOLE}
 
 
 def measurement_groups(signed: SignedResult, sources: Mapping[View, Source]) -> list[Dataset]:
-    measurement, method = signed.measurement, signed.delineation.method
+    measurement = signed.measurement
     groups = [_volume(signed)]
     for view, source in sources.items():
         groups += _area_and_length(signed, view, source)
-    if measurement.bsa_m2 is not None:
-        formula = concepts.BSA_FORMULAE[method.bsa_formula]
-        body = figures.body_figures(signed.delineation.body, measurement)
-        area = _number(figures.BSA, measurement.bsa_m2, method=formula)
-        groups.append(_group(signed, "Body size", [area, *map(_number, body, body.values())]))
+    groups += _body_size(signed, signed.delineation.method.bsa_formula)
     if signed.function_confirmed and measurement.function:
-        function = figures.function_figures(measurement.function)
-        numbers = list(map(_number, function, function.values()))
-        groups.append(_group(signed, "Left atrial function", numbers, **_of_the_atrium(signed)))
+        groups.append(_function(signed, figures.function_figures(measurement.function)))
     return groups
+
+
+def scan_groups(signed: SignedVolume, masks: Dataset, measured: Sequence[Source]) -> list[Dataset]:
+    """The volume, which names the SEG and its phase's images, then body size and function."""
+    drawn, measurement = signed.delineation, signed.measurement
+    sizes = figures.scan_figures(drawn.scan.kind, measurement)
+    images = [sr.SourceImageForSegmentation(*each.reference) for each in measured]
+    segment = sr.ReferencedSegment(masks.SOPClassUID, masks.SOPInstanceUID, 1, source_images=images)
+    volume = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+        sr.TrackingIdentifier(*tracking(signed, drawn.scan.kind)),
+        referenced_segment=segment,
+        measurements=[
+            _number(figure, value, method=concepts.VOXEL_SUM)
+            for figure, value in sizes.items()
+            if figure is not figures.BSA
+        ],
+        **_of_the_atrium(signed),
+    )
+    found = [volume[0], *_body_size(signed, drawn.bsa_formula)]
+    if signed.function_confirmed and measurement.function:
+        found.append(_function(signed, figures.stack_figures(measurement.function)))
+    return found
+
+
+def _body_size(signed: Signed, formula: BsaFormula) -> list[Dataset]:
+    if signed.measurement.bsa_m2 is None:
+        return []
+    body = figures.body_figures(signed.delineation.body, signed.measurement)
+    area = _number(figures.BSA, signed.measurement.bsa_m2, method=concepts.BSA_FORMULAE[formula])
+    return [_group(signed, "Body size", [area, *map(_number, body, body.values())])]
+
+
+def _function(signed: Signed, values: Mapping[Figure, float]) -> Dataset:
+    numbers = list(map(_number, values, values.values()))
+    return _group(signed, "Left atrial function", numbers, **_of_the_atrium(signed))
 
 
 def _volume(signed: SignedResult) -> Dataset:
@@ -60,12 +90,11 @@ def _volume(signed: SignedResult) -> Dataset:
 
 def _area_and_length(signed: SignedResult, view: View, source: Source) -> list[Dataset]:
     """Two groups, since a measurement of a region may not have coordinates of its own."""
-    measured, frame = signed.measurement.views[view], source.es_frame
-    curve = source.tracing.outlines[frame.key].curve
+    measured, frame = signed.measurement.views[view], source.frame
+    curve = signed.delineation.tracings[view].outlines[frame.key].curve
 
     def image() -> sr.SourceImageForRegion:
-        numbers = None if frame.frame_number is None else [frame.frame_number]
-        return sr.SourceImageForRegion(source.sop_class_uid, str(frame.sop_instance_uid), numbers)
+        return sr.SourceImageForRegion(*source.reference)
 
     modifiers = {**_AT_END_SYSTOLE, concepts.IMAGE_VIEW: concepts.VIEWS[view]}
     line = np.array(measured.length_line) + _PIXEL_CENTRE
@@ -82,15 +111,14 @@ def _area_and_length(signed: SignedResult, view: View, source: Source) -> list[D
     return [region[0], _group(signed, name, [length], **_of_the_atrium(signed))]
 
 
-def _group(
-    signed: SignedResult, name: str, numbers: Sequence[sr.Measurement], **context: Any
-) -> Dataset:
+def _group(signed: Signed, name: str, numbers: Sequence[sr.Measurement], **context: Any) -> Dataset:
     identifier = sr.TrackingIdentifier(uid(signed, "tracking", name), name)
     return sr.MeasurementsAndQualitativeEvaluations(identifier, measurements=numbers, **context)[0]
 
 
-def _of_the_atrium(signed: SignedResult) -> dict[str, Any]:
-    settings = {**vars(signed.delineation.method), "model": signed.model_version or "none"}
+def _of_the_atrium(signed: Signed) -> dict[str, Any]:
+    method = vars(signed.delineation.method) if isinstance(signed, SignedResult) else {}
+    settings = {**method, "model": signed.model_version or "none"}
     parameters = [f"{name}={value}" for name, value in settings.items()]
     return {
         "finding_sites": [sr.FindingSite(concepts.LEFT_ATRIUM)],

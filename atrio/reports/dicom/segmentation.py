@@ -1,7 +1,8 @@
-"""One view's outlines as a DICOM Segmentation."""
+"""One view's outlines, or a scan's masks, as a DICOM Segmentation."""
 
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import dataclass, replace
 
 import highdicom as hd
 import numpy as np
@@ -9,61 +10,120 @@ from pydicom import Dataset
 from pydicom.pixels.utils import pack_bits
 
 from atrio.geometry.overlap import outline_mask
+from atrio.geometry.runs import Mask, decode_runs
+from atrio.reading.groups import group_by
 from atrio.reports.dicom import concepts
 from atrio.reports.dicom.identity import (
     MANUFACTURER,
+    SCAN_SEGMENTATION,
     SEGMENTATIONS,
+    Kind,
     naming,
     short_text,
     signer_name,
     uid,
 )
-from atrio.reports.dicom.sources import Source, item
+from atrio.reports.dicom.sources import Source, decimals, item
 from atrio.reports.figures import RESEARCH_USE
 from atrio.reports.overlay import OUTLINE_COLOUR
 from atrio.results import SignedResult
-from atrio.study import Frame, View
+from atrio.study import View
+from atrio.volumes import Signed, SignedVolume
+
+_SEGMENT = ("ReferencedSegmentNumber", "SegmentIdentificationSequence")
+_TIME = ("TemporalPositionIndex", "FrameContentSequence")
+_POSITION = ("ImagePositionPatient", "PlanePositionSequence")
+
+
+@dataclass(frozen=True, eq=False)
+class Painted:
+    source: Source
+    mask: Mask
+    indices: dict[tuple[str, str], int]
+    """Its place in each of the SEG's dimensions, from 1."""
 
 
 def segmentation(signed: SignedResult, view: View, source: Source) -> Dataset:
     """The end-systolic mask; every drawn frame's only if the reviewer checked them all."""
-    tracing, cine = source.tracing, source.tracing.cine
+    tracing, cine = signed.delineation.tracings[view], source.cine
     reviewed = tracing.outlines if signed.function_confirmed else {tracing.end_systole}
-    frames = [frame for frame in cine.frames if frame.key in reviewed]
-    masks = np.array(
-        [outline_mask(tracing.outlines[frame.key], cine.rows, cine.columns) for frame in frames]
+    frames = [
+        Painted(
+            replace(source, frame=frame),
+            outline_mask(tracing.outlines[frame.key], cine.rows, cine.columns),
+            {_SEGMENT: 1, _TIME: place},
+        )
+        for place, frame in enumerate((each for each in cine.frames if each.key in reviewed), 1)
+    ]
+    return _encode(signed, SEGMENTATIONS[view], view, frames)
+
+
+def scan_segmentation(signed: SignedVolume, sources: Sequence[Sequence[Source]]) -> Dataset:
+    """The reported phase's masks; every phase's only if the reviewer checked them all."""
+    drawn, scan = signed.delineation, signed.delineation.scan
+    reviewed = sources if signed.function_confirmed else [sources[drawn.phase]]
+    used = [
+        [(place, each) for place, each in enumerate(phase) if each.frame.key in drawn.masks]
+        for phase in reviewed
+    ]
+    places = sorted({place for phase in used for place, _ in phase})
+    frames = [
+        Painted(
+            source,
+            decode_runs(drawn.masks[source.frame.key], *scan.shape[2:]),
+            {
+                _SEGMENT: 1,
+                **({_TIME: time} if used[1:] else {}),
+                _POSITION: places.index(place) + 1,
+            },
+        )
+        for time, phase in enumerate(filter(None, used), 1)
+        for place, source in phase
+    ]
+    dataset = _encode(signed, SCAN_SEGMENTATION, scan.kind, frames)
+    # A mask stands for the distance between slices, whatever their thickness.
+    gaps_mm = np.diff(scan.depths_mm)
+    measures = dataset.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+    [measures.SliceThickness] = [measures.SpacingBetweenSlices] = decimals(
+        float(np.median(gaps_mm))
     )
+    if scan.lattice.planes > len(scan.slices):
+        del measures.SpacingBetweenSlices
+    return dataset
+
+
+def _encode(signed: Signed, kind: Kind, name: str, frames: Sequence[Painted]) -> Dataset:
     # highdicom refuses frames that share a position, so it encodes one and the rest are added.
     dataset = hd.seg.Segmentation(
-        source_images=[source.stand_in()],
-        pixel_array=masks[:1],
+        source_images=[frames[0].source.stand_in()],
+        pixel_array=frames[0].mask[None],
         segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
-        segment_descriptions=[_segment(signed, view)],
+        segment_descriptions=[_segment(signed, name)],
         omit_empty_frames=False,
         content_label="LEFT_ATRIUM",
         content_description=RESEARCH_USE,
         content_creator_name=signer_name(signed),
-        **naming(signed, SEGMENTATIONS[view]),
+        **naming(signed, kind),
     )
     dataset.NumberOfFrames = len(frames)
-    dataset.PixelData = pack_bits(masks)
-    _index_by_time(dataset, source, frames)
+    dataset.PixelData = pack_bits(np.array([frame.mask for frame in frames]))
+    _index(dataset, frames)
     return dataset
 
 
-def tracking(signed: SignedResult, view: View) -> tuple[str, str]:
-    """The UID and the name that a view's atrium has in the SEG and the SR of every version."""
-    return uid(signed, "tracking", view.value), f"Left atrium {view.value}"
+def tracking(signed: Signed, name: str) -> tuple[str, str]:
+    """The UID and the name of a view's or a scan's atrium in the SEG and SR of every version."""
+    return uid(signed, "tracking", name), f"Left atrium {name}"
 
 
-def _segment(signed: SignedResult, view: View) -> hd.seg.SegmentDescription:
+def _segment(signed: Signed, name: str) -> hd.seg.SegmentDescription:
     kind, algorithm = hd.seg.SegmentAlgorithmTypeValues.MANUAL, None
     if signed.model_version is not None:
         kind = hd.seg.SegmentAlgorithmTypeValues.SEMIAUTOMATIC
         algorithm = hd.AlgorithmIdentificationSequence(
             MANUFACTURER, concepts.ARTIFICIAL_INTELLIGENCE, short_text(signed.model_version)
         )
-    tracking_uid, tracking_id = tracking(signed, view)
+    tracking_uid, tracking_id = tracking(signed, name)
     return hd.seg.SegmentDescription(
         segment_number=1,
         segment_label="Left atrium",
@@ -77,21 +137,10 @@ def _segment(signed: SignedResult, view: View) -> hd.seg.SegmentDescription:
     )
 
 
-def _index_by_time(dataset: Dataset, source: Source, frames: Sequence[Frame]) -> None:
+def _index(dataset: Dataset, frames: Sequence[Painted]) -> None:
     """Give each frame its own functional groups, which name its source frame."""
     pattern = dataset.PerFrameFunctionalGroupsSequence[0]
-    dataset.PerFrameFunctionalGroupsSequence = [deepcopy(pattern) for _ in frames]
-    for place, frame in enumerate(frames):
-        groups = dataset.PerFrameFunctionalGroupsSequence[place]
-        groups.FrameContentSequence = [
-            item(DimensionIndexValues=[1, place + 1], TemporalPositionIndex=place + 1)
-        ]
-        image = groups.DerivationImageSequence[0].SourceImageSequence[0]
-        image.ReferencedSOPClassUID = source.sop_class_uid
-        image.ReferencedSOPInstanceUID = frame.sop_instance_uid
-        if frame.frame_number is not None:
-            image.ReferencedFrameNumber = frame.frame_number
-
+    dataset.PerFrameFunctionalGroupsSequence = [_groups(pattern, frame) for frame in frames]
     organisation = dataset.DimensionOrganizationSequence[0].DimensionOrganizationUID
     dataset.DimensionIndexSequence = [
         item(
@@ -99,15 +148,36 @@ def _index_by_time(dataset: Dataset, source: Source, frames: Sequence[Frame]) ->
             DimensionIndexPointer=index,
             FunctionalGroupPointer=group,
         )
-        for index, group in (
-            ("ReferencedSegmentNumber", "SegmentIdentificationSequence"),
-            ("TemporalPositionIndex", "FrameContentSequence"),
+        for index, group in frames[0].indices
+    ]
+    sources = [frame.source for frame in frames]
+    dataset.ReferencedSeriesSequence = [
+        item(
+            SeriesInstanceUID=series[0].cine.series_instance_uid,
+            ReferencedInstanceSequence=[
+                item(ReferencedSOPClassUID=series[0].sop_class_uid, ReferencedSOPInstanceUID=each)
+                for each in dict.fromkeys(source.frame.sop_instance_uid for source in series)
+            ],
         )
+        for series in group_by(sources, lambda source: source.cine.series_instance_uid)
     ]
-    dataset.ReferencedSeriesSequence[0].ReferencedInstanceSequence = [
-        item(ReferencedSOPClassUID=source.sop_class_uid, ReferencedSOPInstanceUID=instance)
-        for instance in dict.fromkeys(frame.sop_instance_uid for frame in frames)
-    ]
-    # The first would list only the stand-in, and frames in time are no 3D volume.
+    # The first would list only the stand-in, and the second promises an even 3D volume.
     for keyword in ("SourceImageSequence", "DimensionOrganizationType"):
         dataset.pop(keyword, None)
+
+
+def _groups(pattern: Dataset, painted: Painted) -> Dataset:
+    groups, source = deepcopy(pattern), painted.source
+    content = item(DimensionIndexValues=list(painted.indices.values()))
+    if _TIME in painted.indices:
+        content.TemporalPositionIndex = painted.indices[_TIME]
+    groups.FrameContentSequence = [content]
+    if source.cine.plane:
+        position = decimals(*source.cine.plane.origin_mm)
+        groups.PlanePositionSequence = [item(ImagePositionPatient=position)]
+    image = groups.DerivationImageSequence[0].SourceImageSequence[0]
+    image.ReferencedSOPClassUID = source.sop_class_uid
+    image.ReferencedSOPInstanceUID = source.frame.sop_instance_uid
+    if source.frame.frame_number is not None:
+        image.ReferencedFrameNumber = source.frame.frame_number
+    return groups

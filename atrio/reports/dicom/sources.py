@@ -15,7 +15,8 @@ from pydicom.valuerep import format_number_as_ds
 from atrio.errors import AtrioError
 from atrio.geometry.plane import Plane
 from atrio.results import Tracing
-from atrio.study import Frame, Study
+from atrio.study import Cine, Frame, Study, StudyInfo
+from atrio.volumes import Scan, ScanStudy
 
 _UNKNOWN_THICKNESS_MM = 1.0
 """A SEG must state one, although a cine's area does not depend on it."""
@@ -35,19 +36,22 @@ def item(**attributes: Any) -> Dataset:
 
 @dataclass(frozen=True)
 class Source:
-    """One view's cine, and the header of its end-systolic frame."""
+    """One frame of a cine or of a scan's slice, and a header of its series."""
 
-    tracing: Tracing
+    cine: Cine
+    frame: Frame
     header: Dataset
 
     @property
-    def es_frame(self) -> Frame:
-        return self.tracing.cine.frames[self.tracing.es_frame]
+    def sop_class_uid(self) -> str:
+        usual = EnhancedMRImageStorage if self.frame.frame_number else MRImageStorage
+        return self.text("SOPClassUID") or usual
 
     @property
-    def sop_class_uid(self) -> str:
-        usual = EnhancedMRImageStorage if self.es_frame.frame_number else MRImageStorage
-        return self.text("SOPClassUID") or usual
+    def reference(self) -> tuple[str, str, list[int] | None]:
+        """The SOP class, the instance and any frame number."""
+        number = self.frame.frame_number
+        return self.sop_class_uid, str(self.frame.sop_instance_uid), [number] if number else None
 
     def text(self, *path: str) -> str:
         """An attribute, reached through the first items of any sequences; empty if unreadable."""
@@ -61,25 +65,25 @@ class Source:
         return str(element.value) if element.VM == 1 else ""
 
     def stand_in(self) -> Dataset:
-        """A single-frame header with the end-systolic frame's UIDs and geometry."""
-        cine = self.tracing.cine
+        """A single-frame header with the frame's UIDs and geometry."""
+        cine = self.cine
         # Without a place in the patient, the mask gets a frame of reference of its own.
         plane = cine.plane or _ANY_PLANE
         frame_of_reference = self.text("FrameOfReferenceUID") if cine.plane else ""
         return item(
             SOPClassUID=MRImageStorage,
-            SOPInstanceUID=self.es_frame.sop_instance_uid,
+            SOPInstanceUID=self.frame.sop_instance_uid,
             SeriesInstanceUID=cine.series_instance_uid,
             StudyInstanceUID=self.text("StudyInstanceUID"),
             Modality="MR",
             Rows=cine.rows,
             Columns=cine.columns,
             FrameOfReferenceUID=frame_of_reference or generate_uid(),
-            ImagePositionPatient=_decimals(*plane.origin_mm),
-            ImageOrientationPatient=_decimals(*plane.axes.flat),
-            PixelSpacing=_decimals(*cine.spacing_mm[::-1]),
-            SliceThickness=_decimals(self._thickness_mm()),
-            SpacingBetweenSlices=_decimals(self._thickness_mm()),
+            ImagePositionPatient=decimals(*plane.origin_mm),
+            ImageOrientationPatient=decimals(*plane.axes.flat),
+            PixelSpacing=decimals(*cine.spacing_mm[::-1]),
+            SliceThickness=decimals(self._thickness_mm()),
+            SpacingBetweenSlices=decimals(self._thickness_mm()),
             **dict.fromkeys(_EMPTY.split(), ""),
         )
 
@@ -92,16 +96,24 @@ class Source:
 
 
 def read_source(study: Study, tracing: Tracing) -> Source:
-    cine = tracing.cine
-    uids = (
-        study.info.study_instance_uid,
-        cine.series_instance_uid,
-        cine.frames[0].sop_instance_uid,
-    )
+    """The end-systolic frame."""
+    cine, place = tracing.cine, tracing.es_frame
+    _require_uids(study.info, cine)
+    return Source(cine, cine.frames[place], study.datasets(cine)[place])
+
+
+def read_scan_sources(study: ScanStudy, scan: Scan) -> list[list[Source]]:
+    """Every frame, by phase and then by slice."""
+    _require_uids(study.info, scan.middle)
+    header, phases = study.header(scan), range(scan.shape[0])
+    return [[Source(each, each.frames[phase], header) for each in scan.slices] for phase in phases]
+
+
+def _require_uids(info: StudyInfo, cine: Cine) -> None:
+    uids = (info.study_instance_uid, cine.series_instance_uid, cine.frames[0].sop_instance_uid)
     if not all(uids):
         raise AtrioError("Only the DICOM images of one study can have a DICOM report.")
-    return Source(tracing, study.datasets(cine)[tracing.es_frame])
 
 
-def _decimals(*values: float) -> list[str]:
+def decimals(*values: float) -> list[str]:
     return [format_number_as_ds(round(float(value), 10)) for value in values]

@@ -1,6 +1,6 @@
 """A signed result as a verified TID 1500 Measurement Report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from highdicom import coding_schemes, sr
@@ -16,27 +16,29 @@ from atrio.reports.dicom.identity import (
     short_text,
     signer_name,
 )
-from atrio.reports.dicom.measurement_groups import measurement_groups
 from atrio.reports.dicom.sources import Source
-from atrio.reports.figures import RESEARCH_USE, method_text
-from atrio.results import SignedResult, Status
-from atrio.study import View
+from atrio.reports.figures import RESEARCH_USE, method_text, scan_method_text
+from atrio.results import Status
+from atrio.volumes import Signed, SignedVolume
 
 _OWN_SCHEME_NAME = "Atrio's measurements of the left atrium on cardiac MR"
 
 
 def structured_report(
-    signed: SignedResult, sources: Mapping[View, Source], segmentations: Sequence[Dataset]
+    signed: Signed,
+    sources: Sequence[Source],
+    segmentations: Sequence[Dataset],
+    groups: Sequence[Dataset],
 ) -> Dataset:
-    """For a withdrawal, a report that says so and holds no measurement."""
+    """A withdrawal has no `groups` of measurements, and its report says why."""
     images = []
-    for source in sources.values():
+    for source in {each.frame.sop_instance_uid: each for each in sources}.values():
         images.append(source.stand_in())
         images[-1].SOPClassUID = source.sop_class_uid
-    institution = short_text(sources[View.FOUR_CHAMBER].text("InstitutionName"))
+    institution = short_text(sources[-1].text("InstitutionName"))
     dataset = sr.ComprehensiveSR(
         evidence=[*images, *segmentations],
-        content=_content(signed, sources),
+        content=_content(signed, groups),
         is_complete=True,
         is_final=True,
         is_verified=True,
@@ -54,7 +56,7 @@ def structured_report(
     return dataset
 
 
-def _content(signed: SignedResult, sources: Mapping[View, Source]) -> Dataset:
+def _content(signed: Signed, groups: Sequence[Dataset]) -> Dataset:
     # highdicom's MeasurementReport has no place for remarks, and refuses to be without numbers.
     signer = sr.PersonObserverIdentifyingAttributes(signer_name(signed))
     items = [
@@ -62,8 +64,8 @@ def _content(signed: SignedResult, sources: Mapping[View, Source]) -> Dataset:
         *sr.ObserverContext(sr.CodedConcept.from_code(concepts.PERSON), signer),
         sr.CodeContentItem(concepts.PROCEDURE_REPORTED, concepts.CARDIAC_MR, "HAS CONCEPT MOD"),
     ]
-    if signed.status is not Status.WITHDRAWN:
-        items.append(_section(concepts.IMAGING_MEASUREMENTS, measurement_groups(signed, sources)))
+    if groups:
+        items.append(_section(concepts.IMAGING_MEASUREMENTS, groups))
     remarks = [sr.TextContentItem(name, text, "CONTAINS") for name, text in _remarks(signed)]
     items.append(_section(concepts.QUALITATIVE_EVALUATIONS, remarks))
     root = sr.ContainerContentItem(
@@ -79,17 +81,26 @@ def _section(name: Code, items: Sequence[Any]) -> sr.ContentItem:
     return section
 
 
-def _remarks(signed: SignedResult) -> list[tuple[Code, str]]:
+def _remarks(signed: Signed) -> list[tuple[Code, str]]:
     remarks = []
     if notice := wording.revision_notice(signed):
         remarks.append((concepts.COMMENT, notice))
     if signed.status is not Status.WITHDRAWN:
-        if signed.reference and (index := signed.measurement.lavi_max_ml_m2):
-            remarks.append((concepts.FINDING, wording.verdict(index, signed.reference)))
-        if signed.prior:
-            change = wording.change_since(signed.prior, signed.measurement)
-            remarks.append((concepts.FINDING, change))
+        findings, method = _findings_and_method(signed)
+        remarks += [(concepts.FINDING, finding) for finding in findings]
         remarks += [(concepts.WARNING, wording.one_line(w.message)) for w in signed.warnings]
-        method = f"{method_text(signed.delineation.method)} {wording.origin(signed)}"
-        remarks.append((concepts.COMMENT, method))
+        remarks.append((concepts.COMMENT, f"{method} {wording.origin(signed)}"))
     return [*remarks, (concepts.COMMENT, RESEARCH_USE)]
+
+
+def _findings_and_method(signed: Signed) -> tuple[list[str], str]:
+    findings = []
+    if isinstance(signed, SignedVolume):
+        if comparison := signed.measurement.comparison:
+            findings.append(wording.against_biplane(comparison))
+        return findings, scan_method_text(signed.delineation)
+    if signed.reference and (index := signed.measurement.lavi_max_ml_m2):
+        findings.append(wording.verdict(index, signed.reference))
+    if signed.prior:
+        findings.append(wording.change_since(signed.prior, signed.measurement))
+    return findings, method_text(signed.delineation.method)

@@ -8,11 +8,12 @@ from reportlab.lib.colors import white
 from atrio.reports.figures import LAV_MAX
 from atrio.reports.pdf.style import ACCENT, BAND, FAINT, INK, REGULAR, RULE
 from atrio.results import AtrialFunction, Reference
+from atrio.volumes import StackFunction
 
 _TYPE_SIZE = 6.5
 
 
-def volume_curve(function: AtrialFunction, width: float, height: float) -> Drawing:
+def volume_curve(function: AtrialFunction | StackFunction, width: float, height: float) -> Drawing:
     """Volume against trigger time, or against the frame's number where times do not advance."""
     times = [point.time_ms for point in function.curve if point.time_ms is not None]
     timed = len(set(times)) == len(function.curve)

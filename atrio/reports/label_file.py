@@ -1,0 +1,39 @@
+"""A segmentation as a NIfTI label file: 1 for the atrium and 0 elsewhere."""
+
+import gzip
+from typing import Any
+
+import nibabel
+import numpy as np
+
+from atrio.volumes import ScanKind, Segmentation
+
+_SCANNER_COORDINATES = 1
+
+
+def label_file(segmentation: Segmentation, like: Any = None, *, compressed: bool = True) -> bytes:
+    """On the scan's lattice, with time as a stack's fourth axis.
+
+    `like` is the header of a scan that was itself a NIfTI file, which the label then keeps.
+    """
+    scan = segmentation.scan
+    lattice = scan.lattice
+    phases = [lattice.spread(segmentation.mask(phase)) for phase in range(scan.shape[0])]
+    labels = np.array(phases).view(np.uint8).T
+    if like is not None:
+        kind = (
+            nibabel.Nifti2Image if isinstance(like, nibabel.Nifti2Header) else nibabel.Nifti1Image
+        )
+        image = kind(labels.reshape(like.get_data_shape(), order="F"), None, like)
+        image.set_data_dtype(np.uint8)
+        image.header["cal_min"], image.header["cal_max"] = 0, 1
+    else:
+        image = nibabel.Nifti1Image(labels if scan.kind is ScanKind.STACK else labels[..., 0], None)
+        image.set_sform(lattice.affine, _SCANNER_COORDINATES)
+        image.set_qform(lattice.affine, _SCANNER_COORDINATES)
+        image.header.set_xyzt_units("mm", "sec")
+        times_ms = [frame.trigger_time_ms or 0 for frame in scan.middle.frames]
+        if times_ms[-1]:
+            image.header["pixdim"][4] = np.mean(np.diff(times_ms)) / 1000
+    content: bytes = image.to_bytes()
+    return gzip.compress(content, compresslevel=3, mtime=0) if compressed else content

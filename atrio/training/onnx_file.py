@@ -29,7 +29,7 @@ class Shippable(nn.Module):
                 (torch.zeros(self.example_shape),),
                 partial,
                 input_names=[self.input_name],
-                output_names=self.output_names,
+                output_names=list(self.output_names),
                 dynamic_axes=dict.fromkeys([self.input_name, *self.output_names], axes),
                 do_constant_folding=False,
                 dynamo=False,

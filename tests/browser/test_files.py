@@ -73,7 +73,8 @@ def test_without_ohif_the_review_says_how_to_get_it(tmp_path):
 @pytest.mark.parametrize("path", ["/", "/login", "/review/any", "/viewer"])
 def test_pages_may_use_this_site_only(site, path):
     policy = site.get(path).headers["Content-Security-Policy"]
-    assert policy.startswith("default-src 'self'; script-src 'self' 'wasm-unsafe-eval';")
+    assert policy.startswith("default-src 'self'; script-src 'self' 'wasm-unsafe-eval'")
+    assert ("'unsafe-eval'" in policy) == (path == "/viewer")
     assert "http" not in policy
     assert "*" not in policy
 

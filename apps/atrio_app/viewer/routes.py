@@ -30,9 +30,10 @@ _POLICY = (
     " frame-src blob:; object-src blob:; base-uri 'none'; form-action 'self';"
     " frame-ancestors 'none'"
 )
-_PAGE_HEADERS = {"Content-Security-Policy": _POLICY.format(""), "Cache-Control": "no-store"}
-# A worker takes the policy sent with its script, and OHIF's image decoders compile their bindings.
-_WORKER_POLICY = _POLICY.format(" 'unsafe-eval'")
+_STRICT = _POLICY.format("")
+# OHIF compiles code to read a SEG, and in the workers that decode images; a worker takes the policy
+# that is sent with its script.
+_WITH_EVAL = _POLICY.format(" 'unsafe-eval'")
 
 
 def router(ohif_folder: Path) -> APIRouter:
@@ -41,10 +42,10 @@ def router(ohif_folder: Path) -> APIRouter:
     own_files = StaticFiles(directory=_HERE / "static")
     ohif_files = StaticFiles(directory=ohif_folder, check_dir=False)
 
-    def ohif_page(name: str) -> Response:
+    def ohif_page(name: str, policy: str) -> Response:
         if not is_installed(ohif_folder):
             raise HTTPException(503, "OHIF is not installed: run python -m atrio_app.viewer.ohif")
-        return _page(name)
+        return _page(name, policy)
 
     @routes.get("/login")
     def login() -> Response:
@@ -56,11 +57,11 @@ def router(ohif_folder: Path) -> APIRouter:
 
     @routes.get("/review/{case_id}")
     def review() -> Response:
-        return ohif_page("review")
+        return ohif_page("review", _STRICT)
 
     @routes.get("/viewer")
     def viewer() -> Response:
-        return ohif_page("viewer")
+        return ohif_page("viewer", _WITH_EVAL)
 
     @routes.get("/static/{path:path}")
     async def own_file(path: str, request: Request) -> Response:
@@ -80,14 +81,15 @@ def router(ohif_folder: Path) -> APIRouter:
     return routes
 
 
-def _page(name: str) -> Response:
-    return FileResponse(_HERE / "pages" / f"{name}.html", headers=_PAGE_HEADERS)
+def _page(name: str, policy: str = _STRICT) -> Response:
+    headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
+    return FileResponse(_HERE / "pages" / f"{name}.html", headers=headers)
 
 
 async def _file(files: StaticFiles, path: str, request: Request, suffix: str = "") -> Response:
     response = await files.get_response(path + suffix, request.scope)
     forever = _HASHED_NAME.search(path)
-    response.headers["Content-Security-Policy"] = _WORKER_POLICY
+    response.headers["Content-Security-Policy"] = _WITH_EVAL
     response.headers["Content-Type"] = mimetypes.guess_type(path)[0] or "application/octet-stream"
     response.headers["Cache-Control"] = (
         "private, max-age=31536000, immutable" if forever else "private, no-cache"

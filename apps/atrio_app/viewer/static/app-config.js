@@ -27,7 +27,7 @@ window.config = async () => {
           imageRendering: "wadors",
           thumbnailRendering: "wadors",
           enableStudyLazyLoad: true,
-          supportsWildcard: false, // or patient 12 would be listed with patient 123's studies
+
           omitQuotationForMultipartRequest: true,
         },
       },

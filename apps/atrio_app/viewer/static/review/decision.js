@@ -49,6 +49,7 @@ export class Decision {
     this.#paintWarnings(review.warnings.map(({ message }) => message));
     this.#paintChecks({
       editable,
+      state: opened.state,
       count: review.warnings.length,
       read: this.#warningsRead,
       hasFunction: review.measurement.function !== null,
@@ -78,6 +79,7 @@ export class Decision {
   async sign(thenNext) {
     const draft = this.#draft;
     if (!draft.editable || this.#obstacle !== null) return;
+    this.#screen.playhead.toEndSystole();
     const amendment = draft.decided;
     const reason = amendment ? await askReason("Why is the result amended?", "Sign amendment") : "";
     if (reason === null) return;
@@ -127,12 +129,10 @@ export class Decision {
     return imagesShown && this.#looked && !this.#draft.busy && !dragging ? null : "";
   }
 
-  #checks({ editable, count, read, hasFunction, allSeen, checked }) {
+  #checks({ editable, state, count, read, hasFunction, allSeen, checked }) {
     if (!editable) {
       const where = checked ? "is part of the result" : "was not checked, so it was not sent";
-      return (
-        this.#draft.case.state === "signed" && hasFunction && html("p.quiet", `Function ${where}.`)
-      );
+      return state === "signed" && hasFunction && html("p.quiet", `Function ${where}.`);
     }
     const box = (name, attributes, text, key) =>
       html(

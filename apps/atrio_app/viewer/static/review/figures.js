@@ -58,6 +58,8 @@ export class Figures {
     const { measurement, reference, delineation } = this.#draft.review;
     const { lav_max_ml: volume, lavi_max_ml_m2: index, views, bsa_m2: value } = measurement;
     this.#paintResult({ volume, index, reference, prior: this.#draft.case.prior });
+    const { editable, case: opened } = this.#draft;
+    this.result.classList.toggle("void", opened.state === "withdrawn" && !editable);
     this.#paintViews(views);
     this.#paintBsa({ value, formula: delineation.method.bsa_formula });
     this.#fields.forEach(({ paint }) => paint());
@@ -73,7 +75,7 @@ function resultNodes({ volume, index, reference, prior }) {
       large("LAVI", "lavi_max_ml_m2", index, "mL/m²"),
       large("LAVmax", "lav_max_ml", volume, "mL"),
     ),
-    volume !== null && index === null && html("p.quiet", "LAVI needs a height and a weight."),
+
     reference && index !== null && referenceNodes(index, reference),
     prior && volume !== null && priorLine(volume, index, prior),
   ];

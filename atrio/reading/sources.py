@@ -57,7 +57,7 @@ def _or_nifti(contents: Contents, files: Sequence[File]) -> Contents:
         raise AtrioError("There are NIfTI cines of several studies here. Use `atrio batch`.")
     if pair or (len(volumes) == 1 and not contents.series):
         return Contents([clip for file in pair or volumes for clip in read_nifti(file)], [], [])
-    if contents.series and len(files) == 1:
+    if contents.series and len(files) == 1 and not any(item.code for item in contents.left_out):
         raise AtrioError("That file holds no cine. Give the folder of the whole study.")
     if contents.series:
         return contents

@@ -92,7 +92,7 @@ def test_a_nifti_header_that_claims_gigabytes(tmp_path):
 
 def test_sequences_nested_without_end(tmp_path):
     opening = struct.pack("<HHLHHL", 0x0008, 0x1140, 2**32 - 1, 0xFFFE, 0xE000, 2**32 - 1)
-    (tmp_path / "a.dcm").write_bytes(opening * 50_000)
+    (tmp_path / "a.dcm").write_bytes(bytes(128) + b"DICM" + opening * 50_000)
 
     refused(tmp_path, "truncated or damaged")
 

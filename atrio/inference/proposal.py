@@ -10,7 +10,7 @@ from atrio.errors import AtrioError
 from atrio.inference.models import Models
 from atrio.inference.outlining import outline_frames, scout_frame
 from atrio.inference.sighting import Sighting, sight
-from atrio.inference.views import rank_views
+from atrio.inference.views import rank_views, refusal
 from atrio.measurement import paired_frame
 from atrio.results import Delineation, Method, Proposal, Tracing
 from atrio.study import BodySize, Caution, Cine, Study, View
@@ -59,7 +59,10 @@ def propose(
     """Find the views that are not `chosen`, and trace both. Refuses rather than guess."""
     ranked = rank_views(study, models, chosen)
     if missing := [view for view in View if not ranked[view]]:
-        raise AtrioError(_no_such_view(study, missing))
+        cause = (
+            f"No true {' or '.join(missing)} cine of the heart was found; the volume needs both."
+        )
+        raise refusal(study, cause, missing)
 
     def traced(view: View, es_frame: int | None = None) -> Traced:
         best = ranked[view][0]
@@ -85,13 +88,3 @@ def propose(
         confidence=round(min(two.confidence, four.confidence), 3),
         model_version=models.version,
     )
-
-
-def _no_such_view(study: Study, missing: list[View]) -> str:
-    cause = (
-        f"No true {' or '.join(missing)} view of the heart is among the study's "
-        f"{len(study.cines)} long-axis candidates, and the biplane volume needs both."
-    )
-    options = " and ".join(f"--{view}" for view in missing)
-    remedy = f"Send the missing cine; if it is there, name it with {options} or in the viewer."
-    return " ".join([cause, *(caution.message for caution in study.cautions), remedy])

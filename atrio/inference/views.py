@@ -61,15 +61,23 @@ def rank_views(
         return ranked
     merit, best = max(pairs, key=lambda scored: scored[0])
     if merit == 0 and len(chosen) < len(View):
-        raise AtrioError(
-            "The cines that look like the 2ch and the 4ch do not cross in the left atrium, so one "
-            "is a different plane. Name the two series with --2ch and --4ch, or choose them in "
-            "the viewer."
+        raise refusal(
+            study,
+            "No true 2ch and 4ch pair was found: the cines that look most like them do not cross "
+            "in the left atrium.",
+            list(View),
         )
     return {
         view: [first, *(other for other in ranked[view] if other is not first)]
         for view, first in zip(View, best, strict=True)
     }
+
+
+def refusal(study: Study, cause: str, views: list[View]) -> AtrioError:
+    """With the cines that reading had to leave out, since one of them may be the true view."""
+    options = " and ".join(f"--{view}" for view in views)
+    remedy = f"Send the missing cine; if it is there, name it with {options} or in the viewer."
+    return AtrioError(" ".join([cause, *(caution.message for caution in study.cautions), remedy]))
 
 
 def _candidate(study: Study, cine: Cine, models: Models, *, insist: bool = False) -> Candidate:

@@ -1,17 +1,23 @@
-"""Atrio from Python: what `atrio measure` does, as one function."""
+"""Atrio from Python: what `atrio measure` and `atrio segment` do, as one function each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from atrio.errors import AtrioError
 from atrio.inference import Models, choose_views, propose
 from atrio.measurement import measure, reference_for
 from atrio.measurement.reference import ReferenceTable
 from atrio.reading import open_views
-from atrio.results import Measurement, Method, Proposal, Reference
+from atrio.results import BsaFormula, Measurement, Method, Proposal, Reference
 from atrio.study import BodySize, Caution, Cine, Study, View
+from atrio.volumes import Biplane, ScanKind, VolumeMeasurement, VolumeProposal
+
+if TYPE_CHECKING:
+    from atrio.inference.volume import VolumeModels
+    from atrio.reading.scans import BlockStudy
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,60 @@ def measure_opened(
         raise AtrioError(" ".join(each.message for each in measurement.warnings if each.view))
     reference = reference_for(study.info.patient, measurement.lavi_max_ml_m2, reference_table)
     return MeasuredStudy(study, proposal, measurement, reference)
+
+
+@dataclass(frozen=True)
+class SegmentedScan:
+    """The model's reading of a 3D scan or a cine stack, which no clinician has checked."""
+
+    study: "BlockStudy"
+    proposal: VolumeProposal
+    measurement: VolumeMeasurement
+
+    @property
+    def warnings(self) -> tuple[Caution, ...]:
+        return self.proposal.warnings + self.measurement.warnings
+
+
+def segment_scan(
+    source: str | Path,
+    *,
+    series: str | None = None,
+    height_cm: float | None = None,
+    weight_kg: float | None = None,
+    bsa_formula: BsaFormula = BsaFormula.MOSTELLER,
+    models: "VolumeModels | None" = None,
+    cine_models: Models | None = None,
+) -> SegmentedScan:
+    """Segment a NIfTI file or a DICOM study's 3D scan or cine stack, or raise `AtrioError`.
+
+    A stack is compared with the biplane volume, if its study has a 2ch and a 4ch as well.
+    """
+    # These need SciPy, which measuring cines should not wait for.
+    from atrio.inference.volume import VolumeModels
+    from atrio.inference.volume.proposal import propose_volume
+    from atrio.measurement.masks import measure_masks
+    from atrio.reading.scans import open_scans
+
+    study = open_scans(source, series=series)
+    body = with_entered(study.info.body, height_cm, weight_kg)
+    models = models or VolumeModels.load()
+    proposal = propose_volume(study, models, body=body, bsa_formula=bsa_formula)
+    if proposal.delineation.scan.kind is ScanKind.STACK and not study.nifti_header:
+        compared = replace(proposal.delineation, biplane=_biplane(source, cine_models))
+        proposal = replace(proposal, delineation=compared)
+    measurement = measure_masks(proposal.delineation)
+    if measurement.volume_ml is None:
+        raise AtrioError(measurement.warnings[0].message)
+    return SegmentedScan(study, proposal, measurement)
+
+
+def _biplane(source: str | Path, models: Models | None) -> Biplane | None:
+    try:
+        volume_ml = measure_study(source, models=models).measurement.lav_max_ml
+    except AtrioError:
+        return None
+    return Biplane(volume_ml) if volume_ml else None
 
 
 def best_cine(models: Models, study: Study, view: View) -> Cine:

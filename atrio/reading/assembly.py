@@ -36,7 +36,7 @@ def whole_study(contents: Contents, named: Sequence[Clip] = ()) -> Study:
     if not named:
         study_uids = study_uids or set(map(_study_uid, series[:1]))
     headers = [*(c.tags for c in clips), *(t for t in series if _study_uid(t) in study_uids)]
-    return ClipStudy(study_info(headers), offered, _losses(contents))
+    return ClipStudy(study_info(headers), offered, losses(contents))
 
 
 def _of_its_study(named: Clip, clips: Sequence[Clip]) -> list[Clip]:
@@ -69,13 +69,13 @@ def _study_uid(tags: Tags) -> str:
     return text(tags, "StudyInstanceUID")
 
 
-def _losses(contents: Contents) -> list[Caution]:
-    losses = [
+def losses(contents: Contents) -> list[Caution]:
+    lost = [
         Caution(item.code, f"Atrio left out {item.origin.label}: it {item.reason}.")
         for item in contents.left_out
         if item.code
     ]
     if contents.damaged_files:
         message = f"Atrio left out {contents.damaged_files} truncated or damaged file(s)."
-        losses.append(Caution("truncated-file", message))
-    return list(dict.fromkeys(losses))
+        lost.append(Caution("truncated-file", message))
+    return list(dict.fromkeys(lost))

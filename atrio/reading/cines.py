@@ -30,13 +30,13 @@ _GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", 
 
 def sort_into_cines(images: Sequence[Image], damaged_folders: Collection[str] = ()) -> Contents:
     """`damaged_folders` has the folder of each file that is too damaged to show its series."""
-    all_series = _series(images)
+    all_series = sort_into_series(images)
     series_in = Counter(folder for series in all_series for folder in {i.folder for i in series})
     damage = {folder: series_in[folder] for folder in damaged_folders}
     found = [
         item
         for series in all_series
-        for kind in group_by(series, _kind)
+        for kind in group_by(series, image_kind)
         for item in _cines_of_kind(kind, damage)
     ]
     clips = [item for item in found if isinstance(item, Clip)]
@@ -57,7 +57,7 @@ def _depth_mm(cine: Cine) -> float:
     return float(cine.plane.normal @ cine.plane.origin_mm) if cine.plane else 0.0
 
 
-def _series(images: Sequence[Image]) -> list[list[Image]]:
+def sort_into_series(images: Sequence[Image]) -> list[list[Image]]:
     """Where an anonymiser has given each file a series of its own, the folder stands for it."""
     series, strays = [], []
     ordered = sorted(images, key=lambda image: (image.key, not image.whole))
@@ -69,14 +69,14 @@ def _series(images: Sequence[Image]) -> list[list[Image]]:
     return series + group_by(strays, lambda image: (image.folder, image.tags.get("SeriesNumber")))
 
 
-def _kind(image: Image) -> tuple[object, ...]:
+def image_kind(image: Image) -> tuple[object, ...]:
     echo_ms = number(image.tags, "EffectiveEchoTime", "EchoTime")
     return (*map(image.tags.get, _KIND), echo_ms and round(echo_ms, 1))
 
 
 def _cines_of_kind(images: list[Image], damage: Damage) -> Iterator[Clip | LeftOut]:
     if purpose := image_purpose(images[0].tags):
-        yield LeftOut(_origin(images), f"is {purpose}")
+        yield LeftOut(origin_of_images(images), f"is {purpose}")
         return
     for plane in _planes(images):
         for acquisition in timing.acquisitions(plane):
@@ -113,7 +113,7 @@ def _same_place(one: Image, other: Image) -> bool:
     return together
 
 
-def _origin(images: Sequence[Image]) -> Origin:
+def origin_of_images(images: Sequence[Image]) -> Origin:
     origin = replace(origin_of(images[0].tags), paths=frozenset(i.location for i in images))
     one_series = len({image.series_uid for image in images}) == 1
     return origin if one_series else replace(origin, series_instance_uid=None)
@@ -129,7 +129,7 @@ def origin_of(tags: Tags) -> Origin:
 
 
 def _clip(images: list[Image], damage: Damage) -> Clip | LeftOut:
-    origin = _origin(images)
+    origin = origin_of_images(images)
     distinct = [same[0] for same in group_by(images, _identity)]
     beat = timing.in_time_order(distinct)
     if fault := _fault(beat):

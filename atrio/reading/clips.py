@@ -71,12 +71,18 @@ def size_fault(frames: int, rows: int, columns: int) -> str | None:
     """How a cine goes past the limits, if it does."""
     if frames > limits.MAX_CINE_FRAMES:
         return f"has more frames than the limit of {limits.MAX_CINE_FRAMES}"
+    if fault := matrix_fault(rows, columns):
+        return fault
+    if frames * rows * columns > limits.MAX_CINE_PIXELS:
+        return f"has more pixels than the limit of {limits.MAX_CINE_PIXELS:,}"
+    return None
+
+
+def matrix_fault(rows: int, columns: int) -> str | None:
     if not limits.MIN_MATRIX <= min(rows, columns) <= max(rows, columns) <= limits.MAX_MATRIX:
         return (
             f"has a matrix outside the limits of {limits.MIN_MATRIX} to {limits.MAX_MATRIX} pixels"
         )
-    if frames * rows * columns > limits.MAX_CINE_PIXELS:
-        return f"has more pixels than the limit of {limits.MAX_CINE_PIXELS:,}"
     return None
 
 

@@ -42,29 +42,27 @@ _SERIES_FIELDS = (
     *("ScanningSequence", "SequenceVariant", "SequenceName", "NumberOfSeriesRelatedInstances"),
     *("TriggerTime", *_PHASE_COUNTS, "PixelSpacing", "PatientID", "IssuerOfPatientID"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PatientSize", "PatientWeight"),
+    *("MRAcquisitionType", "BodyPartExamined"),
     "Rows",
 )
 """Orthanc fills in those of an instance from one of the series; other servers leave them out."""
 _USUAL_PHASES = 30
 
 
-def read_url(url: str) -> Contents:
+def study_at(url: str) -> tuple[DICOMwebClient, str]:
     match = re.fullmatch(r"(.+)/studies/([\w.-]+)(/(metadata|series)?)?([?#].*)?", url.strip())
     if match is None:
         raise AtrioError("A DICOMweb study URL must end in /studies/ and the Study Instance UID.")
-    return read_study(connect(match[1]), match[2])
+    return connect(match[1]), match[2]
 
 
 def read_study(client: DICOMwebClient, study_uid: str) -> Contents:
-    archive = _ArchivedStudy(client, study_uid)
-    listed = archive.list_series()
-    if not listed:
-        raise AtrioError("The archive has no such study. Check the address and the study's UID.")
-    series = [tags for tags in listed if is_scanner_mr(tags)]
-    skipped = [(tags, purpose) for tags in series if (purpose := _purpose(tags))]
-    wanted = [tags for tags in series if not _purpose(tags)]
+    archive = ArchivedStudy(client, study_uid)
+    series = archive.mr_series()
+    skipped = [(tags, purpose) for tags in series if (purpose := cine_purpose(tags))]
+    wanted = [tags for tags in series if not cine_purpose(tags)]
     unlikely = dict.fromkeys(_short_axis(wanted), "a short-axis stack")
-    unlikely |= dict.fromkeys(_still(wanted), "not a cine")
+    unlikely |= dict.fromkeys(still_series(wanted), "not a cine")
     images = archive.images([tags for index, tags in enumerate(wanted) if index not in unlikely])
     contents = sort_into_cines(images)
     if unlikely and len(contents.clips) < 2:  # One instance may not speak for its whole series.
@@ -75,13 +73,13 @@ def read_study(client: DICOMwebClient, study_uid: str) -> Contents:
     return replace(contents, left_out=contents.left_out + left_out, series=contents.series + series)
 
 
-def _purpose(series: Tags) -> str | None:
+def cine_purpose(series: Tags) -> str | None:
     if (number(series, "TriggerTime") or 0) > limits.HEARTBEAT_RANGE_MS[1]:
         return "longer than one heartbeat"
     return series_purpose(series)
 
 
-def _still(series: Sequence[Tags]) -> list[int]:
+def still_series(series: Sequence[Tags]) -> list[int]:
     """Those with no sign of cardiac phases, in a study whose trigger times were not removed."""
     if not any("TriggerTime" in tags for tags in series):
         return []
@@ -109,7 +107,7 @@ def _slices(series: Tags) -> float:
     return count(series, "NumberOfSeriesRelatedInstances") / phases
 
 
-class _ArchivedStudy:
+class ArchivedStudy:
     """A `Store` that keeps the instances it has fetched."""
 
     def __init__(self, client: DICOMwebClient, study_uid: str) -> None:
@@ -118,7 +116,15 @@ class _ArchivedStudy:
         self._sizes: dict[str, int] = {}
         self._instances: dict[str, tuple[Dataset, part10.Stored]] = {}
 
-    def list_series(self) -> list[Tags]:
+    def mr_series(self) -> list[Tags]:
+        listed = self._list_series()
+        if not listed:
+            raise AtrioError(
+                "The archive has no such study. Check the address and the study's UID."
+            )
+        return [tags for tags in listed if is_scanner_mr(tags)]
+
+    def _list_series(self) -> list[Tags]:
         ask = partial(self._client.search_for_series, self._study_uid)
         try:
             found = list(search(partial(ask, fields=_SERIES_FIELDS), "SeriesInstanceUID"))

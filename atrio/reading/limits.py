@@ -17,7 +17,11 @@ MAX_CINE_FRAMES = 256
 MAX_MATRIX = 2048
 MAX_CINE_PIXELS = 1 << 27
 """Frames × rows × columns: 128 frames of 1024 × 1024."""
+MAX_SCAN_VOXELS = 1 << 28
+"""Phases × slices × rows × columns: 256 slices of 1024 × 1024."""
+MAX_SCAN_DEPTH_MM = 1_000
 
+MIN_SCAN_SLICES = 16
 MIN_CINE_FRAMES = 10
 MIN_MATRIX = 32
 SPACING_RANGE_MM = (0.1, 6.0)

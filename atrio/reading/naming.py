@@ -77,8 +77,8 @@ class _Place:
             return _cines(read_listed(inside), view)
         if name and not name.isdecimal() and (elsewhere := _at_path(Path(name).expanduser())):
             return _cines(read_listed(elsewhere), view)
-        clips = [c for c in self.contents.clips if name == c.cine.key or _is_called(c.origin, name)]
-        left_out = [item for item in self.contents.left_out if _is_called(item.origin, name)]
+        clips = [c for c in self.contents.clips if name == c.cine.key or is_called(c.origin, name)]
+        left_out = [item for item in self.contents.left_out if is_called(item.origin, name)]
         if clips and inside and not {file.name for file in inside} & clips[0].origin.paths:
             raise AtrioError(
                 f"--{view} is both a series' number and the name of another series' folder. "
@@ -113,7 +113,7 @@ def _at_path(path: Path) -> list[File]:
     return _under(list_files(archive), path.relative_to(archive).as_posix()) if archive else []
 
 
-def _is_called(origin: Origin, name: str) -> bool:
+def is_called(origin: Origin, name: str) -> bool:
     if name.isdecimal() and origin.series_number == int(name):
         return True
     return bool(name) and name.casefold() in (

@@ -13,6 +13,7 @@ import numpy as np
 
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
+from atrio.geometry.lattice import LPS_TO_RAS
 from atrio.geometry.plane import Plane, Spacing
 from atrio.reading import limits
 from atrio.reading.clips import Clip, Origin, cine_key, size_fault
@@ -21,13 +22,16 @@ from atrio.reading.images import plane_through, usable_spacing
 from atrio.study import Cine, Frame, View
 
 _MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
-_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
 _HEADER_BYTES = 540
 _DAMAGED = "The NIfTI file is truncated or damaged. Copy it again."
 
 
 def is_nifti(name: str) -> bool:
     return name.lower().endswith((".nii", ".nii.gz"))
+
+
+def stem(file: File) -> str:
+    return file.name.rpartition("/")[2].partition(".nii")[0]
 
 
 def biobank_view(name: str) -> View | None:
@@ -39,7 +43,7 @@ def biobank_view(name: str) -> View | None:
 def read_nifti(file: File) -> list[Clip]:
     """One cine for each slice."""
     stored = file.read()
-    header = _header(_inflate(stored, _HEADER_BYTES))
+    header = read_header(stored)
     shape = [int(size) for size in header.get_data_shape()]
     while len(shape) > 4 and 1 in shape[2:]:
         del shape[shape.index(1, 2)]
@@ -57,17 +61,17 @@ def read_nifti(file: File) -> list[Clip]:
     if fault := size_fault(frames, rows, columns):
         raise AtrioError(f"The NIfTI cine {fault}.")
     spacing_mm, planes = _geometry(header, slices)
-    voxels = _voxels(stored, header).reshape((columns, rows, slices, frames), order="F").T
-    step_ms = _step_ms(float(header["pixdim"][4]), frames) if timed else None
+    voxels = read_voxels(stored, header).reshape((columns, rows, slices, frames), order="F").T
+    step_ms = frame_step_ms(header, frames) if timed else None
 
-    description = file.name.rpartition("/")[2].partition(".nii")[0]
+    description = stem(file)
     origin = Origin(None, None, description, frozenset([file.name]))
     times = tuple(Frame(None, n + 1, step_ms and n * step_ms) for n in range(frames))
     clips = []
     for index, plane in enumerate(planes):
         key = cine_key(None, f"{zlib.crc32(stored)} {index}")
         cine = Cine(key, None, None, description, rows, columns, spacing_mm, plane, times)
-        clips.append(Clip(cine, origin, {}, partial(_pixels, voxels[:, index]), _no_datasets))
+        clips.append(Clip(cine, origin, {}, partial(finite_frames, voxels[:, index]), no_datasets))
     return clips
 
 
@@ -78,9 +82,10 @@ def _inflate(stored: bytes, size: int) -> bytes:
         raise AtrioError(_DAMAGED) from error
 
 
-def _header(start: bytes) -> Any:
+def read_header(stored: bytes) -> Any:
     import nibabel  # Here, because DICOM users should not wait for it.
 
+    start = _inflate(stored, _HEADER_BYTES)
     kind: Any
     for kind in (nibabel.Nifti1Header, nibabel.Nifti2Header):
         if kind.may_contain_header(start):
@@ -94,7 +99,7 @@ def _header(start: bytes) -> Any:
     raise AtrioError(_DAMAGED)
 
 
-def _voxels(stored: bytes, header: Any) -> Any:
+def read_voxels(stored: bytes, header: Any) -> Any:
     if header.get_data_dtype().kind not in "iuf":
         raise AtrioError("The NIfTI file holds colour or complex values; Atrio needs magnitudes.")
     size = math.prod(map(int, header.get_data_shape())) * header.get_data_dtype().itemsize
@@ -107,9 +112,13 @@ def _voxels(stored: bytes, header: Any) -> Any:
     return header.data_from_fileobj(io.BytesIO(data))
 
 
+def millimetres_per_unit(header: Any) -> float:
+    return _MILLIMETRES.get(header.get_xyzt_units()[0], 1.0)
+
+
 def _geometry(header: Any, slices: int) -> tuple[Spacing, list[Plane | None]]:
-    to_mm = _MILLIMETRES.get(header.get_xyzt_units()[0], 1.0)
-    affine = _RAS_TO_LPS @ header.get_best_affine()[:3] * to_mm
+    to_mm = millimetres_per_unit(header)
+    affine = (LPS_TO_RAS @ header.get_best_affine())[:3] * to_mm
     steps = np.linalg.norm(affine[:, :2], axis=0)
     voxel = np.abs(header["pixdim"][1:3].astype(float)) * to_mm
     # A writer that knows no geometry leaves no affine, or one that only scales.
@@ -139,17 +148,18 @@ def _geometry(header: Any, slices: int) -> tuple[Spacing, list[Plane | None]]:
     return spacing_mm, planes
 
 
-def _step_ms(step: float, frames: int) -> float | None:
+def frame_step_ms(header: Any, frames: int) -> float | None:
     """Converters mislabel the unit, but only one of seconds, ms and µs can give a heartbeat."""
     shortest, longest = limits.HEARTBEAT_RANGE_MS
+    step = float(header["pixdim"][4])
     steps_ms = (step * 1000, step, step / 1000) if step != 1 else ()
     return next((ms for ms in steps_ms if 1.5 * shortest <= ms * frames <= longest), None)
 
 
-def _pixels(voxels: Any, frames: Sequence[int]) -> Floats:
+def finite_frames(voxels: Any, frames: Sequence[int]) -> Floats:
     pixels: Floats = np.ascontiguousarray(voxels[list(frames)], dtype=np.float32)
     return np.nan_to_num(pixels, posinf=0, neginf=0)  # Resampling leaves NaN outside the field.
 
 
-def _no_datasets() -> NoReturn:
-    raise AtrioError("DICOM results need DICOM images, and this cine came from a NIfTI file.")
+def no_datasets() -> NoReturn:
+    raise AtrioError("DICOM results need DICOM images, and these came from a NIfTI file.")

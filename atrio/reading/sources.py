@@ -22,7 +22,7 @@ def read_source(source: str | Path) -> Contents:
     if is_url(source):
         from atrio.reading import dicomweb  # Its HTTP libraries are slow to import.
 
-        return dicomweb.read_url(str(source))
+        return dicomweb.read_study(*dicomweb.study_at(str(source)))
     return read_listed(list_files(Path(source).expanduser()))
 
 

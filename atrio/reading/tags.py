@@ -29,6 +29,7 @@ _KEYWORDS = """
     NumberOfStudyRelatedInstances NumberOfTemporalPositions TransferSyntaxUID
     NumberOfSeriesRelatedInstances SamplesPerPixel PhotometricInterpretation NumberOfFrames Rows
     Columns PixelSpacing BitsAllocated BitsStored PixelRepresentation RescaleIntercept RescaleSlope
+    MRAcquisitionType BodyPartExamined
 
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence PixelMeasuresSequence
     PlanePositionSequence PlaneOrientationSequence PixelValueTransformationSequence

@@ -42,7 +42,7 @@ def scan_study(
         for series in all_series
         if not any(image.key in moving or image.location in not_still for image in series)
     ]
-    found = [_within_limits(item) for item in (*still_scans(stills), *cine_stacks(cines.clips))]
+    found = [_usable(item, broken) for item in (*still_scans(stills), *cine_stacks(cines.clips))]
     left_out = [*(item for item in found if isinstance(item, LeftOut)), *broken, *ruled_out]
     info = study_info(headers)
     if any(series[0].study_uid != series[-1].study_uid for series in all_series):
@@ -55,7 +55,11 @@ def scan_study(
     )
 
 
-def _within_limits(item: Block | LeftOut) -> Block | LeftOut:
-    if isinstance(item, Block) and (fault := scan_fault(item.scan)):
+def _usable(item: Block | LeftOut, broken: Sequence[LeftOut]) -> Block | LeftOut:
+    if isinstance(item, LeftOut):
+        return item
+    if fault := scan_fault(item.scan):
         return LeftOut(item.origins[0], fault, "over-limit")
-    return item
+    series = {origin.series_instance_uid for origin in item.origins}
+    truncated = (each for each in broken if each.code == "truncated-file")
+    return next((each for each in truncated if each.origin.series_instance_uid in series), item)

@@ -12,7 +12,9 @@ from tests.support.site import PASSWORD
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
-    return write_study(tmp_path_factory.mktemp("label"), seed=74, decoys=False, frames=20)
+    return write_study(
+        tmp_path_factory.mktemp("label"), patient_id="SAMPLE-LABEL", decoys=False, frames=20
+    )
 
 
 @pytest.fixture(scope="module")

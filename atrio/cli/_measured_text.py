@@ -1,20 +1,25 @@
-"""A measured study as the few lines that `atrio measure` prints."""
+"""A measured study as the few lines that `atrio measure` or `atrio segment` prints."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from atrio.api import MeasuredStudy
+from atrio.api import MeasuredStudy, SegmentedScan
 from atrio.reports.figures import (
     LAV_PRE_A,
     LAVI_MAX,
     RESEARCH_USE,
+    SCAN_NAMES,
     VIEW_NAMES,
     function_figures,
     in_a_line,
     method_text,
+    scan_figures,
+    scan_method_text,
     size_figures,
+    stack_figures,
     view_figures,
 )
+from atrio.reports.wording import against_biplane
 
 _Lines = Iterator[tuple[str, str]]
 _INDENT = 27
@@ -32,6 +37,36 @@ def describe(result: MeasuredStudy) -> str:
             ("Method", method_text(proposal.delineation.method)),
         ],
     ]
+    return _paragraphs(blocks)
+
+
+def describe_scan(result: SegmentedScan, files: dict[str, str]) -> str:
+    proposal, measurement = result.proposal, result.measurement
+    scan = proposal.delineation.scan
+    figures = scan_figures(scan.kind, measurement)
+    if measurement.function:
+        figures |= stack_figures(measurement.function)
+    comparison = measurement.comparison
+    source = f"{scan.key} {scan.middle.description!r}"
+    return _paragraphs(
+        [
+            ((figure.label, figure.text(value)) for figure, value in figures.items()),
+            [("Against biplane", against_biplane(comparison))] if comparison else [],
+            [
+                (f"From the {SCAN_NAMES[scan.kind]}", source),
+                *(("", f"Alternative: --series {key}") for key in proposal.alternatives),
+            ],
+            (("Warning", warning.message) for warning in result.warnings),
+            ((name.capitalize(), path) for name, path in files.items()),
+            [
+                ("Confidence", f"{proposal.confidence:.2f} (model {proposal.model_version})"),
+                ("Method", scan_method_text(proposal.delineation)),
+            ],
+        ]
+    )
+
+
+def _paragraphs(blocks: Iterable[Iterable[tuple[str, str]]]) -> str:
     paragraphs = ["\n".join(_line(label, text) for label, text in block) for block in blocks]
     return "\n\n".join([*filter(None, paragraphs), f"Not reviewed by a clinician. {RESEARCH_USE}."])
 

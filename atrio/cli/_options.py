@@ -1,5 +1,6 @@
 """Options that more than one subcommand takes."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -24,7 +25,7 @@ def method_options(command: _Command) -> _Command:
 
     @_one_of("--length", "centre-of-mass", "perpendicular", "How each view's length is drawn.")
     @_one_of("--length-rule", "shorter", "mean", "Which length the volume is divided by.")
-    @_one_of("--bsa", "mosteller", "du-bois", "The formula for body surface area.")
+    @bsa_option
     @wraps(command)
     def with_method(*, length: str, length_rule: str, bsa: str, **others: object) -> None:
         from atrio.results import BsaFormula, LengthConstruction, LengthRule, Method
@@ -38,3 +39,27 @@ def method_options(command: _Command) -> _Command:
 def _one_of(flag: str, default: str, other: str, meaning: str) -> Callable[[_Command], _Command]:
     choice = click.Choice([default, other], case_sensitive=False)
     return click.option(flag, type=choice, default=default, show_default=True, help=meaning)
+
+
+bsa_option = _one_of("--bsa", "mosteller", "du-bois", "The formula for body surface area.")
+
+
+def body_size_options(command: _Command) -> _Command:
+    for flag in ("--weight-kg", "--height-cm"):
+        meaning = "Instead of the images' own."
+        command = click.option(flag, metavar="N", callback=_body_size, help=meaning)(command)
+    return command
+
+
+def _body_size(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    from atrio.measurement.body import HEIGHT, WEIGHT
+
+    field = HEIGHT if option.name == "height_cm" else WEIGHT
+    value = float(text.replace(",", ".")) if re.fullmatch(r"\s*\d+([.,]\d*)?\s*", text) else 0
+    if not field.low <= value <= field.high:
+        raise click.BadParameter(
+            f"{text} is not a {field.name} in {field.unit} ({field.low:g} to {field.high:g})."
+        )
+    return value

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -12,10 +12,13 @@ from atrio.errors import AtrioError
 if TYPE_CHECKING:
     from atrio.evaluation.figures import Evaluation
     from atrio.evaluation.labels import Label
+    from atrio.evaluation.scans import ScanLabel
+
+_Row = TypeVar("_Row", "Label", "ScanLabel")
 
 
 @click.command("evaluate", short_help="Score Atrio against labelled or signed cases.")
-@click.argument("labels", type=EXISTING_FILE)
+@click.argument("labels", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--out", type=OUTPUT_FOLDER, required=True, help="Write report.html and report.json here."
 )
@@ -33,7 +36,26 @@ def command(
     note: str,
     models_folder: Path | None,
 ) -> None:
-    """Score Atrio against the reference outlines in LABELS, a labels.json."""
+    """Score Atrio against LABELS: a labels.json, or a folder of 3D images/ and labels/."""
+    if not labels.is_dir():
+        unreadable = _score_outlines(labels, out, splits, second_reader, note, models_folder)
+    elif second_reader:
+        raise click.UsageError("--second-reader goes with a labels.json, not with a folder.")
+    else:
+        unreadable = _score_masks(labels, out, splits, note, models_folder)
+    if unreadable:
+        click.echo(f"Left out as unreadable: {unreadable}. The report says why.", err=True)
+    click.echo(f"Report: {out / 'report.html'}")
+
+
+def _score_outlines(
+    labels: Path,
+    out: Path,
+    splits: tuple[str, ...],
+    second_reader: Path | None,
+    note: str,
+    models_folder: Path | None,
+) -> int:
     from atrio.evaluation.cases import second_readings, shared_sources
     from atrio.evaluation.figures import evaluate
     from atrio.evaluation.labels import load_images, read_labels
@@ -67,12 +89,47 @@ def command(
     run = Run(labels.name, note, models.version, len(rows) - len(usable), unreadable)
     write_report(out, run, evaluation, cases)
     _print_headlines(evaluation)
-    if unreadable:
-        click.echo(f"Left out as unreadable: {len(unreadable)}. The report says why.", err=True)
-    click.echo(f"Report: {out / 'report.html'}")
+    return len(unreadable)
 
 
-def _in_splits(labels: list["Label"], splits: tuple[str, ...]) -> list["Label"]:
+def _score_masks(
+    folder: Path, out: Path, splits: tuple[str, ...], note: str, models_folder: Path | None
+) -> int:
+    from atrio.evaluation.masks import evaluate_masks, score_scan
+    from atrio.evaluation.plots import mask_picture
+    from atrio.evaluation.report import MASK_TITLES, Run, number_text, write_mask_report
+    from atrio.evaluation.scans import LabelledScan, list_scans
+    from atrio.inference.volume import VolumeModels
+
+    rows = _in_splits(list_scans(folder), splits)
+    models = VolumeModels.load(models_folder)
+    out.mkdir(parents=True, exist_ok=True)
+    scores, pictures, unreadable = {}, {}, {}
+    with click.progressbar(rows, label="Segmenting", file=sys.stderr) as progress:
+        for row in progress:
+            try:
+                scan = LabelledScan.read(row)
+            except (AtrioError, OSError) as error:
+                unreadable[row.name] = str(error)
+            else:
+                scores[row.name], found = score_scan(scan, models)
+                pictures[row.name] = mask_picture(scan, found)
+    if not scores:
+        raise AtrioError(f"No labelled scan could be read. {next(iter(unreadable.values()))}")
+
+    evaluation = evaluate_masks(scores, [row.split for row in rows])
+    run = Run(folder.resolve().name, note, models.version, 0, unreadable)
+    write_mask_report(out, run, evaluation, pictures)
+    click.echo(f"Scans: {len(scores)}, of which refused: {evaluation.refused}. Means:")
+    for name, title in MASK_TITLES.items():
+        click.echo(f"{title}: {number_text(evaluation.figures[name].mean, 3)}")
+    if limits := evaluation.agreements[0].limits:
+        bias, lower, upper = map(number_text, (limits.bias, limits.lower, limits.upper))
+        click.echo(f"Volume: bias {bias}%, limits of agreement {lower}% to {upper}%")
+    return len(unreadable)
+
+
+def _in_splits(labels: list[_Row], splits: tuple[str, ...]) -> list[_Row]:
     """Never all splits by default: training patients would flatter the figures."""
     present = {label.split for label in labels}
     if not present >= set(splits) or (not splits and len(present) > 1):

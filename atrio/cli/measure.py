@@ -1,38 +1,28 @@
 """`atrio measure`: one study, to a short text or JSON."""
 
 import json
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from atrio.cli._options import EXISTING_FILE, OUTPUT_FOLDER, method_options, models_option
+from atrio.cli._options import (
+    EXISTING_FILE,
+    OUTPUT_FOLDER,
+    body_size_options,
+    method_options,
+    models_option,
+)
 
 if TYPE_CHECKING:
     from atrio.results import Method
-
-
-def _body_size(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    from atrio.measurement.body import HEIGHT, WEIGHT
-
-    field = HEIGHT if option.name == "height_cm" else WEIGHT
-    value = float(text.replace(",", ".")) if re.fullmatch(r"\s*\d+([.,]\d*)?\s*", text) else 0
-    if not field.low <= value <= field.high:
-        raise click.BadParameter(
-            f"{text} is not a {field.name} in {field.unit} ({field.low:g} to {field.high:g})."
-        )
-    return value
 
 
 @click.command("measure", short_help="Measure the left atrium in one study.")
 @click.argument("study", required=False)
 @click.option("--2ch", "two_chamber", help="The 2ch cine: a series, a folder or a NIfTI file.")
 @click.option("--4ch", "four_chamber", help="The 4ch cine: a series, a folder or a NIfTI file.")
-@click.option("--height-cm", metavar="N", callback=_body_size, help="Instead of the images' own.")
-@click.option("--weight-kg", metavar="N", callback=_body_size, help="Instead of the images' own.")
+@body_size_options
 @method_options
 @click.option("--reference-table", type=EXISTING_FILE, help="A CSV of the site's LAVImax ranges.")
 @models_option

@@ -52,11 +52,11 @@ def agreements(cases: Sequence[Case]) -> list[Agreement]:
     series: dict[tuple[str, str, str, str], list[Pair]] = {}
     for key, pair in [*_volumes(cases), *_areas(cases)]:
         series.setdefault(key, []).append(pair)
-    found = [Agreement(*key, tuple(pairs)) for key, pairs in series.items()]
-    return [
-        replace(each, limits=limits_of_agreement([excess for _, excess in each.points.values()]))
-        for each in found
-    ]
+    return [with_limits(Agreement(*key, tuple(pairs))) for key, pairs in series.items()]
+
+
+def with_limits(series: Agreement) -> Agreement:
+    return replace(series, limits=limits_of_agreement([d for _, d in series.points.values()]))
 
 
 def set_against_readers(ours: Agreement, readers: Sequence[Agreement]) -> Agreement:

@@ -4,14 +4,19 @@ import base64
 import io
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy import ndimage
 
 from atrio.arrays import Floats
 from atrio.evaluation.agreement import Agreement
 from atrio.evaluation.cases import Case
+from atrio.evaluation.scans import LabelledScan
+from atrio.geometry.runs import Mask
 
 REFERENCE_COLOUR = "#28c8ff"
 ATRIO_COLOUR = "#ffc428"
+_REACH_MM = 70
 _INK, _ACCENT = "#1c2733", "#1769aa"
 
 
@@ -37,11 +42,7 @@ def bland_altman(agreement: Agreement) -> str:
 
 def case_picture(case: Case, frame: Floats) -> str:
     """Both outlines on the reference's frame, with a dot on the first hinge."""
-    figure = Figure(figsize=(4, 4), facecolor="black")
-    axes = figure.add_axes((0, 0, 1, 1))
-    axes.set_axis_off()
-    low, high = np.percentile(frame, [1, 99.7])
-    axes.imshow(frame, cmap="gray", vmin=low, vmax=high, aspect="auto", interpolation="bicubic")
+    figure, axes = _showing(frame)
     curves = [outline.curve for outline in case.outlines if outline]
     for curve, colour in zip(curves, (REFERENCE_COLOUR, ATRIO_COLOUR), strict=False):
         axes.plot(*curve.T, color=colour, linewidth=1.4, marker="o", markersize=5, markevery=[0])
@@ -51,6 +52,29 @@ def case_picture(case: Case, frame: Floats) -> str:
     across, down = 0.9 * (np.ptp(points, axis=0) * spacing_mm).max() / spacing_mm
     axes.set(xlim=(column - across, column + across), ylim=(row + down, row - down))
     return _data_url(figure, "jpeg", "image/jpeg")
+
+
+def mask_picture(scan: LabelledScan, found: Mask) -> str:
+    """Both masks round the atrium, on the label's slice where they differ most."""
+    depth = int((scan.mask ^ found).sum(axis=(0, 1)).argmax())
+    plane = np.indices((*scan.mask.shape[:2], 1)).reshape(3, -1).T + np.array([0, 0, depth])
+    anatomy = ndimage.map_coordinates(scan.voxels, scan.in_image(plane).T, order=1)
+    figure, axes = _showing(anatomy.reshape(scan.mask.shape[:2]).T)
+    for mask, colour in ((scan.mask, REFERENCE_COLOUR), (found, ATRIO_COLOUR)):
+        axes.contour(mask[..., depth].T, [0.5], colors=colour, linewidths=1.4)
+    column, row = np.argwhere(scan.mask.any(axis=2)).mean(axis=0)
+    across, down = _REACH_MM / np.linalg.norm(scan.mask_affine[:3, :2], axis=0)
+    axes.set(xlim=(column - across, column + across), ylim=(row + down, row - down))
+    return _data_url(figure, "jpeg", "image/jpeg")
+
+
+def _showing(frame: Floats) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(4, 4), facecolor="black")
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    low, high = np.percentile(frame, [1, 99.7])
+    axes.imshow(frame, cmap="gray", vmin=low, vmax=high, aspect="auto", interpolation="bicubic")
+    return figure, axes
 
 
 def _data_url(figure: Figure, kind: str, media_type: str) -> str:

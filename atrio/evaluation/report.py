@@ -1,7 +1,7 @@
 """An evaluation, written as one HTML page and as JSON."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,9 +12,19 @@ from atrio.evaluation import plots
 from atrio.evaluation.cases import Case
 from atrio.evaluation.figures import POOR_DICE, SOUND_DICE, Evaluation
 from atrio.evaluation.labels import load_images
+from atrio.evaluation.masks import MaskEvaluation
 from atrio.evaluation.statistics import Share
 from atrio.reports.figures import RESEARCH_USE
 
+MASK_TITLES = {
+    "dice": "Dice",
+    "precision": "Precision",
+    "recall": "Recall",
+    "surface_distance_mm": "Mean surface distance, mm",
+    "hausdorff_95_mm": "95th percentile Hausdorff distance, mm",
+    "dice_shifted": "Dice with the field shifted",
+    "dice_padded": "Dice with the field padded",
+}
 _WORST_CASES = 12
 
 
@@ -34,23 +44,43 @@ class Run:
 
 def write_report(folder: Path, run: Run, evaluation: Evaluation, cases: Sequence[Case]) -> None:
     """`report.html` and `report.json`. `cases` are in the order of `evaluation.cases`."""
-    document = json.dumps(asdict(run) | asdict(evaluation), indent=1, allow_nan=False)
-    (folder / "report.json").write_text(document + "\n")
-
     ranked = sorted(zip(evaluation.cases, cases, strict=True), key=lambda each: each[0].score.dice)
     worst = [(row, case, _picture(case)) for row, case in ranked[:_WORST_CASES]]
+    _write(
+        folder,
+        "report.html",
+        run,
+        evaluation,
+        worst=worst,
+        poor_dice=POOR_DICE,
+        sound_dice=SOUND_DICE,
+    )
+
+
+def write_mask_report(
+    folder: Path, run: Run, evaluation: MaskEvaluation, pictures: Mapping[str, str]
+) -> None:
+    """The same two files for 3D scans. `pictures` are by the scan's name."""
+    ranked = sorted(evaluation.scans.items(), key=lambda each: each[1].dice)
+    worst = [(name, score, pictures[name]) for name, score in ranked[:_WORST_CASES]]
+    _write(folder, "masks.html", run, evaluation, worst=worst, titles=MASK_TITLES)
+
+
+def _write(
+    folder: Path, template: str, run: Run, evaluation: Evaluation | MaskEvaluation, **more: object
+) -> None:
+    document = json.dumps(asdict(run) | asdict(evaluation), indent=1, allow_nan=False)
+    (folder / "report.json").write_text(document + "\n")
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
     templates.filters.update(number=number_text, share=share_text)
-    page = templates.get_template("report.html").render(
+    page = templates.get_template(template).render(
         run=run,
         evaluation=evaluation,
-        worst=worst,
         plots=plots,
-        poor_dice=POOR_DICE,
-        sound_dice=SOUND_DICE,
         research_use=RESEARCH_USE,
+        **more,
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
 

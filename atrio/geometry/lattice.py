@@ -70,7 +70,8 @@ class Lattice:
 
     def spread(self, masks: Mask) -> Mask:
         """The slices' masks, each on all the planes that are nearest to it."""
-        return _shifted(masks, self.shifts)[self._between_slices.round().astype(int)]
+        spread: Mask = _shifted(masks, self.shifts)[self._between_slices.round().astype(int)]
+        return spread
 
     def on_slices(self, mask: Mask) -> Mask:
         return _shifted(mask[self.places], -self.shifts)

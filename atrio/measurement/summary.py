@@ -1,4 +1,4 @@
-"""A measured study as the JSON that `atrio measure` prints."""
+"""A measured study as the JSON that `atrio measure` and `atrio segment` print."""
 
 import math
 from dataclasses import asdict
@@ -9,6 +9,7 @@ import numpy as np
 from atrio import __version__
 from atrio.results import AtrialFunction, Measurement, Proposal, Reference, Tracing, ViewMeasurement
 from atrio.study import View
+from atrio.volumes import VolumeMeasurement, VolumeProposal
 
 _DECIMALS = 3
 
@@ -33,6 +34,31 @@ def summarise(
         "views": {
             view: _view(tracing, measurement.views.get(view), proposal.alternatives.get(view, ()))
             for view, tracing in sorted(delineation.tracings.items())
+        },
+    }
+    return {name: _rounded(value) for name, value in summary.items()}
+
+
+def summarise_scan(proposal: VolumeProposal, measurement: VolumeMeasurement) -> dict[str, Any]:
+    """The same for a 3D scan or a cine stack. The mask itself goes to a file."""
+    drawn, scan = proposal.delineation, proposal.delineation.scan
+    summary = {
+        **asdict(measurement),
+        "phase": drawn.phase,
+        "body": asdict(drawn.body),
+        "confidence": proposal.confidence,
+        "warnings": [asdict(each) for each in (*proposal.warnings, *measurement.warnings)],
+        "method": {"kind": scan.kind, "bsa_formula": drawn.bsa_formula},
+        "software_version": __version__,
+        "model_version": proposal.model_version,
+        "scan": {
+            "key": scan.key,
+            "series_instance_uid": scan.middle.series_instance_uid,
+            "series_number": scan.middle.series_number,
+            "description": scan.middle.description,
+            "alternatives": proposal.alternatives,
+            "spacing_mm": scan.middle.spacing_mm,
+            "slice_depths_mm": scan.depths_mm,
         },
     }
     return {name: _rounded(value) for name, value in summary.items()}

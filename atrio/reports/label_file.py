@@ -21,7 +21,7 @@ def label_file(segmentation: Segmentation, like: Any = None, *, compressed: bool
     phases = [lattice.spread(segmentation.mask(phase)) for phase in range(scan.shape[0])]
     labels = np.array(phases).view(np.uint8).T
     if like is not None:
-        kind = (
+        kind: Any = (
             nibabel.Nifti2Image if isinstance(like, nibabel.Nifti2Header) else nibabel.Nifti1Image
         )
         image = kind(labels.reshape(like.get_data_shape(), order="F"), None, like)

@@ -1,10 +1,14 @@
 """A mask on three cuts through its scan. No patient identifier is drawn."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from atrio.arrays import Floats
+from atrio.geometry.runs import Mask
 from atrio.reports.figures import scan_figures
 from atrio.reports.overlay import (
     MIN_FIELD_MM,
@@ -63,12 +67,17 @@ def draw_cuts(
         anatomy = _sampled(voxels, indices)
         inside = _sampled(mask.view(np.uint8), indices) > 0.5
         picture = np.array(in_grey(anatomy, anatomy).convert("RGB"))
-        picture[ndimage.binary_dilation(inside) ^ ndimage.binary_erosion(inside)] = OUTLINE_COLOUR
+        picture[_rim(inside)] = OUTLINE_COLOUR
         pictures[name] = Image.fromarray(picture)
         draw_scale_bar(ImageDraw.Draw(pictures[name]), side, field_mm)
     return pictures
 
 
-def _sampled(voxels: np.ndarray, indices: Floats) -> Floats:
+def _sampled(voxels: NDArray[Any], indices: Floats) -> Floats:
     values: Floats = ndimage.map_coordinates(voxels, indices, np.float32, 1, "grid-constant")
     return values
+
+
+def _rim(inside: Mask) -> Mask:
+    rim: Mask = ndimage.binary_dilation(inside, iterations=2) ^ ndimage.binary_erosion(inside)
+    return rim

@@ -1,0 +1,119 @@
+"""How the model's masks agree with labelled ones, on the labels' own grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+from scipy import ndimage
+
+from atrio.arrays import Floats
+from atrio.errors import AtrioError
+from atrio.evaluation.agreement import Agreement, Pair, with_limits
+from atrio.evaluation.scans import LabelledScan
+from atrio.evaluation.statistics import Spread, spread
+from atrio.geometry.runs import Mask
+from atrio.inference.volume import VolumeModels, segment_phases
+
+_HIGHER_IS_BETTER = ("dice", "precision", "recall", "dice_shifted", "dice_padded")
+_DISTANCES = ("surface_distance_mm", "hausdorff_95_mm")
+
+
+@dataclass(frozen=True)
+class MaskScore:
+    """A refusal scores 0, and has no distance and no volume."""
+
+    reference_ml: float
+    found_ml: float | None = None
+    dice: float = 0
+    precision: float = 0
+    recall: float = 0
+    surface_distance_mm: float | None = None
+    """The mean over both surfaces of the distance to the other."""
+    hausdorff_95_mm: float | None = None
+    """The larger of the two surfaces' 95th percentiles of that distance."""
+    dice_shifted: float = 0
+    dice_padded: float = 0
+    refusal: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Summary:
+    mean: float | None
+    """For a distance, over the scans that were not refused."""
+    spread: Spread
+
+
+@dataclass(frozen=True)
+class MaskEvaluation:
+    splits: tuple[str, ...]
+    refused: int
+    figures: dict[str, Summary]
+    agreements: tuple[Agreement, ...]
+    scans: dict[str, MaskScore]
+
+
+def score_scan(scan: LabelledScan, models: VolumeModels) -> tuple[MaskScore, Mask]:
+    """With the model's mask. The model is told nothing of the label but its grid."""
+    found, warnings, refusal = _segment(scan, models)
+    shifted, padded = (_segment(each, models)[0] for each in (scan.shifted(), scan.padded()))
+    score = replace(
+        compare_masks(scan.mask, found, scan.mask_affine),
+        dice_shifted=_dice(scan.mask, shifted),
+        dice_padded=_dice(scan.mask, padded),
+        refusal=refusal,
+        warnings=warnings,
+    )
+    return score, found
+
+
+def compare_masks(reference: Mask, found: Mask, affine: Floats) -> MaskScore:
+    voxel_ml = float(abs(np.linalg.det(affine))) / 1000
+    drawn, taken, both = (np.count_nonzero(each) for each in (reference, found, reference & found))
+    if not taken:
+        return MaskScore(drawn * voxel_ml)
+    distances_mm = _surface_distances_mm(reference, found, np.linalg.norm(affine[:3, :3], axis=0))
+    return MaskScore(
+        reference_ml=drawn * voxel_ml,
+        found_ml=taken * voxel_ml,
+        dice=_dice(reference, found),
+        precision=both / taken,
+        recall=both / drawn,
+        surface_distance_mm=float(np.concatenate(distances_mm).mean()),
+        hausdorff_95_mm=max(float(np.percentile(each, 95)) for each in distances_mm),
+    )
+
+
+def evaluate_masks(scores: dict[str, MaskScore], splits: Sequence[str]) -> MaskEvaluation:
+    figures = {}
+    for name in (*_HIGHER_IS_BETTER, *_DISTANCES):
+        values = [getattr(score, name) for score in scores.values()]
+        known = [value for value in values if value is not None]
+        ranks = spread(values, higher_is_better=name in _HIGHER_IS_BETTER)
+        figures[name] = Summary(fmean(known) if known else None, ranks)
+    pairs = tuple(Pair(name, each.reference_ml, each.found_ml) for name, each in scores.items())
+    series = (Agreement("Volume", "on the label's grid", unit, "mL", pairs) for unit in ("%", "mL"))
+    agreements = tuple(map(with_limits, series))
+    refused = sum(score.found_ml is None for score in scores.values())
+    return MaskEvaluation(tuple(sorted(set(splits))), refused, figures, agreements, scores)
+
+
+def _segment(scan: LabelledScan, models: VolumeModels) -> tuple[Mask, tuple[str, ...], str]:
+    """The mask, the warnings' codes, and the reason for any refusal."""
+    grid = scan.mask.shape, scan.mask_affine
+    try:
+        found = segment_phases([scan.voxels], scan.affine, models, grid=grid)
+    except AtrioError as error:
+        return np.zeros_like(scan.mask), (), str(error)
+    return found.masks[0], tuple(each.code for each in found.warnings), ""
+
+
+def _dice(first: Mask, second: Mask) -> float:
+    return 2 * int((first & second).sum()) / int(first.sum() + second.sum())
+
+
+def _surface_distances_mm(first: Mask, second: Mask, voxel_mm: Floats) -> list[Floats]:
+    [extent] = ndimage.find_objects((first | second).view(np.uint8))
+    a, b = (mask[extent] & ~ndimage.binary_erosion(mask[extent]) for mask in (first, second))
+    return [ndimage.distance_transform_edt(~to, voxel_mm)[of] for of, to in ((a, b), (b, a))]

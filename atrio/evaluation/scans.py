@@ -1,0 +1,121 @@
+"""A folder of labelled 3D scans: `images/` and `labels/`, with NIfTI files of the same names."""
+
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from atrio.arrays import Floats
+from atrio.errors import AtrioError
+from atrio.geometry.runs import Mask
+from atrio.reading.files import is_litter
+from atrio.reading.label_file import read_labels
+from atrio.reading.nifti import is_nifti
+from atrio.reading.scans import open_scans
+
+HELD_OUT = {"lge": (6, 16), "wholeheart": (1, 4)}
+"""For the public sets, by folder: the validation scans, then the test scans, last in name order."""
+
+_SHIFT_MM = 20
+_KEPT_MARGIN_MM = 4
+_PADDED_MM = 320
+
+
+@dataclass(frozen=True)
+class ScanLabel:
+    name: str
+    split: str
+    image: Path
+    label: Path
+
+
+def list_scans(folder: Path) -> list[ScanLabel]:
+    images, labels = (_by_name(folder / part) for part in ("images", "labels"))
+    if not images:
+        raise AtrioError(f"{folder} needs images/ and labels/, with NIfTI files of the same names.")
+    if unpaired := sorted(images.keys() ^ labels.keys()):
+        raise AtrioError(f"{unpaired[0]} is in only one of images/ and labels/. Add or remove it.")
+    splits = ["all"] * len(images)
+    if held_out := HELD_OUT.get(folder.resolve().name):
+        last = ["validation"] * held_out[0] + ["test"] * held_out[1]
+        splits = (["train"] * len(images) + last)[-len(images) :]
+    named = zip(sorted(images), splits, strict=True)
+    return [ScanLabel(name, split, images[name], labels[name]) for name, split in named]
+
+
+def _by_name(folder: Path) -> dict[str, Path]:
+    files = (path for path in folder.glob("*") if is_nifti(path.name) and not is_litter(path.name))
+    return {path.name[: path.name.lower().rindex(".nii")]: path for path in files}
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledScan:
+    """An (i, j, k) image and its mask, each on a grid of its own."""
+
+    name: str
+    voxels: Floats
+    affine: Floats
+    mask: Mask
+    mask_affine: Floats
+
+    @classmethod
+    def read(cls, files: ScanLabel) -> Self:
+        study = open_scans(files.image)
+        [scan] = study.scans
+        mask, mask_affine = read_labels(files.label.read_bytes())
+        if scan.shape[0] > 1 or mask.shape[3] > 1:
+            raise AtrioError("It has several phases, and only 3D scans are scored.")
+        if not mask.any():
+            raise AtrioError("Its label is empty.")
+        voxels = study.voxels(scan)[0].T
+        found = cls(files.name, voxels, scan.lattice.affine, mask[..., 0], mask_affine)
+        low, high = found.atrium_extent
+        if (low < -2).any() or (high > np.add(voxels.shape, 1)).any():
+            raise AtrioError("Its label lies outside its image. Check both headers.")
+        return found
+
+    @property
+    def atrium_extent(self) -> tuple[Floats, Floats]:
+        """The mask's lowest and highest indices in the image."""
+        indices = self.in_image(np.argwhere(self.mask))
+        return indices.min(axis=0), indices.max(axis=0)
+
+    def in_image(self, mask_indices: NDArray[np.intp]) -> Floats:
+        move = np.linalg.inv(self.affine) @ self.mask_affine
+        indices: Floats = mask_indices @ move[:3, :3].T + move[:3, 3]
+        return indices
+
+    def shifted(self) -> Self:
+        """The same field of view moved along each axis, as far as it still holds the atrium."""
+        low, high = self.atrium_extent
+        forwards = self._chances() < 0.5
+        room = np.where(forwards, low, np.subtract(self.voxels.shape, 1) - high)
+        cut = np.clip(room - _KEPT_MARGIN_MM / self._voxel_mm, 0, _SHIFT_MM / self._voxel_mm)
+        added = _SHIFT_MM / self._voxel_mm
+        return self._framed(np.where(forwards, -cut, added), np.where(forwards, added, -cut))
+
+    def padded(self) -> Self:
+        """Off the middle of an empty field as wide as a chest."""
+        added = np.maximum(_PADDED_MM / self._voxel_mm - self.voxels.shape, 0)
+        before = added * (0.2 + 0.6 * self._chances())
+        return self._framed(before, added - before)
+
+    @property
+    def _voxel_mm(self) -> Floats:
+        sizes: Floats = np.linalg.norm(self.affine[:3, :3], axis=0)
+        return sizes
+
+    def _chances(self) -> Floats:
+        return np.random.default_rng(zlib.crc32(self.name.encode())).random(3)
+
+    def _framed(self, before: Floats, after: Floats) -> Self:
+        """With so many empty voxels added on each side or, if negative, cut off."""
+        margins = np.transpose([before, after]).astype(int)
+        kept = tuple(slice(max(0, -a), b if b < 0 else None) for a, b in margins)
+        voxels = np.pad(self.voxels[kept], margins.clip(0), constant_values=self.voxels.min())
+        affine = self.affine.copy()
+        affine[:3, 3] -= affine[:3, :3] @ margins[:, 0]
+        return replace(self, voxels=voxels, affine=affine)

@@ -1,0 +1,138 @@
+import gzip
+
+import nibabel
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from atrio.errors import AtrioError
+from atrio.measurement.masks import measure_masks
+from atrio.reading.label_file import read_label_file
+from atrio.reading.scans import open_scans
+from atrio.reports.label_file import label_file
+from atrio.study import BodySize
+from atrio.volumes import ScanKind, Segmentation, masks_by_frame
+from tests.volumes.scans import balls, truth_on
+
+AFFINE = np.array([[0, 0, 2.5, -20], [1.5, 0, 0, 7], [0, -1.0, 0, 31], [0, 0, 0, 1]])
+VOXELS = np.random.default_rng(0).uniform(1, 9, (40, 36, 20)).astype(np.float32)
+GAPS = np.arange(-44.0, 45, 4)
+BALL = balls(GAPS)
+
+
+def loaded(content):
+    return nibabel.Nifti1Image.from_bytes(gzip.decompress(content))
+
+
+def written(folder, voxels=VOXELS, affine=AFFINE, kind=nibabel.Nifti1Image, **fields):
+    image = kind(voxels, affine)
+    content = bytearray(image.to_bytes())
+    for name, value in fields.items():
+        image.header[name] = value
+    image.header["vox_offset"] = len(content) - voxels.nbytes
+    content[: image.header.sizeof_hdr] = image.header.binaryblock
+    (folder / "scan.nii").write_bytes(content)
+    return folder / "scan.nii"
+
+
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
+@pytest.mark.parametrize("more", [(), (1,), (10,), (1, 10)])
+def test_a_mask_keeps_the_grid_and_header_of_its_scan(kind, more, tmp_path):
+    voxels = np.multiply.outer(VOXELS, np.linspace(1, 2, np.prod(more, dtype=int)).reshape(more))
+    path = written(tmp_path, voxels, kind=kind, descrip=b"mine", scl_slope=2, scl_inter=0)
+    study = open_scans(path)
+    [scan] = study.scans
+    assert scan.kind is (ScanKind.STACK if 10 in more else ScanKind.VOLUME)
+    np.testing.assert_allclose(scan.lattice.affine, AFFINE, atol=1e-6)
+    drawn = Segmentation(scan, BodySize(), masks_by_frame(scan, study.voxels(scan) > 10.001))
+    label = kind.from_bytes(label_file(drawn, study.nifti_header, compressed=False))
+    np.testing.assert_array_equal(label.dataobj, (2 * voxels).astype(np.float32) > 10.001)
+    np.testing.assert_array_equal(label.affine, AFFINE)
+    assert (label.header["descrip"], label.get_data_dtype()) == (b"mine", np.uint8)
+    assert measure_masks(drawn).volume_ml == pytest.approx((VOXELS > 5.0005).sum() * 3.75 / 1000)
+
+
+def test_metres_are_converted_and_nan_is_no_signal(tmp_path):
+    voxels = np.where(VOXELS > 8, np.nan, VOXELS)
+    study = open_scans(written(tmp_path, voxels, np.diag([1e-3] * 3 + [1]) @ AFFINE, xyzt_units=1))
+    np.testing.assert_allclose(study.scans[0].lattice.affine, AFFINE, atol=1e-4)
+    np.testing.assert_array_equal(study.voxels(study.scans[0])[0].T, np.nan_to_num(voxels))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"sform_code": 0, "qform_code": 0}, "no orientation"),
+        ({"affine": np.eye(4)}, "no voxel size"),
+        ({"affine": np.diag([1e-3] * 3 + [1]) @ AFFINE}, "impossible voxel size"),
+        ({"pixdim": [1, 1.5, 1, 5, 1, 1, 1, 1]}, "two voxel sizes"),
+        ({"srow_x": [np.nan] * 4}, "voxel size"),
+        ({"voxels": VOXELS[:, :, :1]}, "1 slice"),
+        ({"voxels": np.stack([VOXELS] * 2, axis=-1)}, "holds 2 volumes"),
+        ({"voxels": VOXELS.astype(np.complex64)}, "complex"),
+        ({"dim": [3, 2000, 2000, 2000, 1, 1, 1, 1]}, "limit"),
+        ({"dim": [3, 40, 36, 21, 1, 1, 1, 1]}, "truncated"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(changes, cause, tmp_path):
+    with pytest.raises(AtrioError, match=cause):
+        open_scans(written(tmp_path, **changes))
+
+
+@given(st.integers(40, 347), st.binary(min_size=1, max_size=4))
+def test_a_damaged_label_header_is_read_or_refused_cleanly(place, junk):
+    content = bytearray(label_file(BALL, compressed=False))
+    content[place : place + len(junk)] = junk
+    try:
+        masks = read_label_file(bytes(content), BALL.scan)
+    except AtrioError:
+        return
+    assert Segmentation(BALL.scan, BodySize(), masks).masks == masks
+
+
+def test_a_label_file_puts_each_voxel_where_dicom_does_and_reads_back(any_sample):
+    [scan] = open_scans(any_sample.folder).scans
+    drawn = truth_on(scan, any_sample)
+    content = label_file(drawn)
+    assert read_label_file(content, scan) == drawn.masks
+    image, last = loaded(content), scan.slices[-1]
+    [left, back, up] = last.plane.to_patient(np.array([[5, 9]]), last.spacing_mm)[0]
+    place = image.affine[:3] @ [5, 9, len(scan.slices) - 1, 1]
+    assert place == pytest.approx([-left, -back, up], abs=1e-3)
+    np.testing.assert_array_equal(np.asarray(image.dataobj).T.reshape(scan.shape), any_sample.masks)
+
+
+@given(st.lists(st.floats(2, 9), min_size=24, max_size=24))
+def test_uneven_slices_give_a_label_file_of_the_same_volume(gaps_mm):
+    drawn = balls(np.cumsum(gaps_mm) - sum(gaps_mm) / 2, (20,))
+    image = loaded(content := label_file(drawn))
+    counted_ml = np.count_nonzero(image.dataobj) * abs(np.linalg.det(image.affine)) / 1000
+    assert counted_ml == pytest.approx(measure_masks(drawn).volume_ml, rel=0.05)
+    assert read_label_file(content, drawn.scan) == drawn.masks
+
+
+@given(st.permutations(range(3)), st.tuples(*[st.sampled_from([1, -1])] * 3))
+def test_255_and_any_order_of_axes_give_the_same_masks(order, flips):
+    drawn = balls(GAPS + 3)
+    image = loaded(label_file(drawn))
+    image = nibabel.Nifti1Image(np.asarray(image.dataobj) * 255, image.affine)
+    turned = image.as_reoriented(np.transpose([order, flips]))
+    assert read_label_file(turned.to_bytes(), drawn.scan) == drawn.masks
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda v, a: (v + np.roll(v, 3, 0), a), r"2 values besides 0 \(1, 2\)"),
+        (lambda v, a: (1 - v, a), "background must be 0"),
+        (lambda v, a: (v[1:], a), "not on the scan's grid"),
+        (lambda v, a: (v, a + np.eye(4, k=3) * 2), "not on the scan's grid"),
+        (lambda v, a: (v, a @ np.diag([1, 1, 0.25, 1])), "not on the scan's grid"),
+    ],
+)
+def test_an_ambiguous_or_misplaced_label_is_refused(change, cause):
+    image = loaded(label_file(BALL))
+    changed = nibabel.Nifti1Image(*change(np.asarray(image.dataobj), image.affine))
+    with pytest.raises(AtrioError, match=cause):
+        read_label_file(changed.to_bytes(), BALL.scan)

@@ -1,0 +1,126 @@
+"""`atrio segment` and `atrio evaluate` with the shipped models."""
+
+import json
+import shutil
+
+import nibabel
+import numpy as np
+import pytest
+import trimesh
+from click.testing import CliRunner
+from PIL import Image
+
+from atrio.api import segment_scan
+from atrio.cli import main
+from atrio.errors import AtrioError
+from sample_data import render_volume, write_scan_study, write_study
+from tests.reading.studies import save
+from tests.volumes.scans import flat, slices_of
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def dice(first, second):
+    return 2 * (first & second).sum() / (first.sum() + second.sum())
+
+
+@pytest.fixture(scope="module")
+def heart():
+    return render_volume(4, 0.75, shape=(110, 100, 64), lge=True)
+
+
+def test_a_nifti_scan_gives_a_mask_on_its_grid_a_picture_and_a_mesh(heart, tmp_path):
+    turn = [[2, -1], [0, 1], [1, -1]]
+    image = nibabel.Nifti1Image(heart.voxels, heart.affine).as_reoriented(turn)
+    image.to_filename(tmp_path / "scan.nii.gz")
+    out, mesh = tmp_path / "new" / "la.v1.nii.gz", tmp_path / "la.stl"
+    body = ("--height-cm", 180, "--weight-kg", 80)
+    done = run("segment", tmp_path / "scan.nii.gz", "--out", out, "--mesh", mesh, "--json", *body)
+    result, label = json.loads(done.stdout), nibabel.load(out)
+
+    np.testing.assert_allclose(label.affine, image.affine, atol=1e-4)
+    mask = np.asarray(label.dataobj) == 1
+    assert dice(mask, nibabel.orientations.apply_orientation(heart.mask, turn)) > 0.8
+    assert result["volume_ml"] == pytest.approx(mask.sum() * 0.008, abs=0.01)
+    assert result["volume_index_ml_m2"] == pytest.approx(result["volume_ml"] / 2, abs=0.01)
+    assert trimesh.load(mesh).volume / 1000 == pytest.approx(result["volume_ml"], rel=0.03)
+    assert Image.open(tmp_path / "new" / "la.v1.png").width > 1000
+
+
+def test_the_sample_3d_study_is_described_in_words(tmp_path):
+    truth = json.loads(run("sample", tmp_path, "--kind", "3d", "--json").stdout)
+    lines = run("segment", tmp_path).stdout.splitlines()
+    assert lines[0].startswith("Volume (3D)")
+    assert float(lines[0].split()[-2]) == pytest.approx(truth["volume_ml"], rel=0.25)
+    assert lines[-1].startswith("Not reviewed by a clinician")
+
+
+def test_a_stack_beside_cines_has_a_curve_and_a_comparison(tmp_path):
+    cines = write_study(tmp_path / "study", frames=10, decoys=False)
+    stack = write_scan_study(tmp_path / "study", "stack", frames=10, beside=cines)
+    done = run("segment", tmp_path / "study", "--json", "--out", tmp_path / "la.nii")
+    result = json.loads(done.stdout)
+    curve = [point["volume_ml"] for point in result["function"]["curve"]]
+    assert np.corrcoef(curve, stack.volumes_ml)[0, 1] > 0.9
+    assert result["volume_ml"] == max(curve) == pytest.approx(stack.volume_ml, rel=0.25)
+    biplane_ml = result["comparison"]["biplane"]["lav_max_ml"]
+    assert biplane_ml == pytest.approx(cines.biplane_lav_max_ml, rel=0.15)
+    assert dice(np.asarray(nibabel.load(tmp_path / "la.nii").dataobj).T == 1, stack.masks) > 0.8
+
+
+def test_a_stack_that_ends_inside_the_atrium_is_refused(stack, tmp_path):
+    with pytest.raises(AtrioError, match=r"does not cover|No left atrium"):
+        segment_scan(save(tmp_path, flat(slices_of(stack)[:6])))
+
+
+@pytest.mark.parametrize("flaw", ["noise", "blank slice"])
+def test_a_scan_without_a_whole_atrium_is_refused_and_nothing_is_written(heart, flaw, tmp_path):
+    voxels = heart.voxels.copy()
+    if flaw == "noise":
+        voxels = np.random.default_rng(0).random(voxels.shape, "f4")
+    voxels[..., heart.mask.sum(axis=(0, 1)).argmax()] = np.nan
+    nibabel.Nifti1Image(voxels, heart.affine).to_filename(tmp_path / "scan.nii")
+    done = run("segment", tmp_path / "scan.nii", "--out", tmp_path / "la.nii.gz")
+    assert done.exit_code == 1
+    assert "atrium" in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["scan.nii"]
+
+
+def test_the_scan_is_never_overwritten_and_names_say_their_format(heart, tmp_path):
+    scan = tmp_path / "scan.nii"
+    nibabel.Nifti1Image(heart.voxels, heart.affine).to_filename(scan)
+    before = scan.read_bytes()
+    assert run("segment", tmp_path, "--out", scan).exit_code == 2
+    assert scan.read_bytes() == before
+    assert run("segment", scan, "--out", tmp_path / "mask.nrrd").exit_code == 2
+
+
+def test_a_folder_is_scored_on_its_labels_grid_and_a_refusal_counts(data, tmp_path):
+    first = min((data / "lge" / "images").iterdir()).name
+    for part in ("images", "labels"):
+        (tmp_path / part).mkdir()
+        for name in ("real", "noise", "cut"):
+            shutil.copy(data / "lge" / part / first, tmp_path / part / f"{name}.nii.gz")
+    image = nibabel.load(tmp_path / "images" / "real.nii.gz")
+    noise = np.random.default_rng(0).random(image.shape, "f4")
+    nibabel.Nifti1Image(noise, image.affine).to_filename(tmp_path / "images" / "noise.nii.gz")
+    (tmp_path / "labels" / "cut.nii.gz").write_bytes(b"\x1f\x8b")
+
+    done = run("evaluate", tmp_path, "--out", tmp_path / "out")
+    report = json.loads((tmp_path / "out" / "report.json").read_text())
+    real = report["scans"]["real"]
+    assert min(real["dice"], real["dice_shifted"], real["dice_padded"]) > 0.8
+    drawn = np.count_nonzero(nibabel.load(tmp_path / "labels" / "real.nii.gz").dataobj)
+    assert real["reference_ml"] == pytest.approx(drawn * 0.625**2 * 1.25 / 1000)
+    assert report["figures"]["dice"]["mean"] == pytest.approx(real["dice"] / 2)
+    assert (report["refused"], list(report["unreadable"])) == (1, ["cut"])
+    assert "No left atrium" in (tmp_path / "out" / "report.html").read_text()
+    assert "refused: 1" in done.stdout
+
+
+def test_a_public_set_is_not_scored_until_a_split_is_chosen(data, tmp_path):
+    done = run("evaluate", data / "wholeheart", "--out", tmp_path)
+    assert done.exit_code == 2
+    assert "test, train, validation" in done.stderr

@@ -23,7 +23,7 @@ from tests.support.studies import Copy, Scanner
 
 IN_FLIGHT = 4
 AMENDED_SHARE = 0.2
-ALLOWED_GROWTH = 1.10
+ALLOWED_GROWTH = 1.05
 EHR_FAULTS = [lose_reply, hang_up, answer(401), answer(409), answer(429), answer(503)]
 
 
@@ -112,13 +112,13 @@ def main(studies, kills, calm, seed):
     click.echo(f"One case each, and one set of results for each of {signatures} signatures")
     quarter, flat = calm // 4, True
     for name, series in zip(("App", "Orthanc"), zip(*samples, strict=True), strict=True):
-        # The image cache is still filling in the first half.
-        third = statistics.median(series[-2 * quarter : -quarter])
+        # The image cache is still filling in the first quarter.
+        second = statistics.median(series[quarter : 2 * quarter])
         last = statistics.median(series[-quarter:])
-        flat &= last <= third * ALLOWED_GROWTH
-        click.echo(f"{name}: {third:.0f} MB in the third quarter, {last:.0f} MB in the last")
+        flat &= last <= second * ALLOWED_GROWTH
+        click.echo(f"{name}: {second:.0f} MB in the second quarter, {last:.0f} MB in the last")
     if not flat:
-        raise click.ClickException("Memory grew by more than a tenth.")
+        raise click.ClickException("Memory grew by more than 5%.")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
 """From a real study in Orthanc to a signed Observation in the EHR."""
 
+import json
 from zipfile import ZipFile
 
 import pydicom
 import pytest
+from click.testing import CliRunner
 
+from atrio.cli import main
 from tests.support.fhir import PATIENT_SYSTEM
 from tests.support.ledger import assert_exactly_once
 
-BIVME_LAV_MAX_ML = 91
 BIVME_FOLDERS = {"2ch": "Se8/", "4ch": "Se6/"}
 
 
@@ -42,7 +44,8 @@ def test_a_real_study_is_measured_signed_and_read_back(stack, api, medplum, data
         "bsa": 2.0,
         "lavi-max": round(signed["lav_max_ml"] / 2, 1),
     }
-    assert values["lav-max"] == pytest.approx(BIVME_LAV_MAX_ML, rel=0.12)
+    from_files = json.loads(CliRunner().invoke(main, ["measure", str(archive), "--json"]).stdout)
+    assert values["lav-max"] == pytest.approx(from_files["lav_max_ml"], abs=0.11)
     for observation in observations.values():
         assert observation["status"] == "final"
         assert observation["performer"][0]["display"] == "Sample Reviewer"

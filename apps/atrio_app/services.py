@@ -6,7 +6,7 @@ from functools import partial
 
 import fhir_export
 from atrio.measurement import read_reference_table
-from atrio.results import SignedResult
+from atrio.volumes import Signed
 from atrio_app.access.logins import Logins
 from atrio_app.analysis.archive import archive_session
 from atrio_app.analysis.process import Worker
@@ -58,9 +58,9 @@ class Services:
         for loop in self.loops:
             loop.wake()
 
-    def _senders(self) -> dict[Destination, Callable[[SignedResult], None]]:
+    def _senders(self) -> dict[Destination, Callable[[Signed], None]]:
         settings = self.settings
-        senders: dict[Destination, Callable[[SignedResult], None]] = {
+        senders: dict[Destination, Callable[[Signed], None]] = {
             Destination.FHIR: lambda signed: fhir_export.deliver(
                 signed, settings.fhir, settings.fhir_folder
             ),

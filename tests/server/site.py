@@ -9,7 +9,8 @@ from atrio.geometry.outline import Outline
 from atrio.results import Delineation, Proposal, Tracing
 from atrio.study import View
 from atrio_app.api.app import create_app
-from atrio_app.cases.intake import announce, store_analysis
+from atrio_app.cases.intake import announce, enqueue_scans, store_analysis
+from atrio_app.cases.record import cases_of_study
 from atrio_app.cases.values import Analysis, Headers
 from atrio_app.services import Services
 from atrio_app.settings import load_settings
@@ -56,10 +57,15 @@ class Site:
         headers = {"Authorization": f"Bearer {self.tokens[who]}"} if who else {}
         return TestClient(self.app, "http://127.0.0.1", headers=headers, follow_redirects=False)
 
-    def analysed(self, analysis=None, uid=None, images="first"):
+    def analysed(self, analysis=None, uid=None, images="first", task="biplane"):
         """The case, after the queue has stored this analysis of its study."""
+        uid = uid or next(_uids)
         with self.database.write() as session:
-            case = announce(session, uid or next(_uids), "test", by_hand=False)
+            if task == "biplane":
+                announce(session, uid, "test", by_hand=False)
+            else:
+                enqueue_scans(session, uid, look_for_new=True)
+            case = cases_of_study(session, uid)[task]
             job = session.get(Job, case.number)
             method = self.services.settings.method
             store_analysis(session, job, analysis or self.analysis, images, method)

@@ -14,7 +14,7 @@ from atrio_app.analysis.process import CrashError, Worker
 from atrio_app.delivery.dicom import c_store
 from atrio_app.settings import PacsSettings, load_settings
 from fhir_export import DeliveryFailed, DeliveryHeld
-from sample_data import write_study
+from sample_data import write_scan_study, write_study
 from tests.server import mishaps
 from tests.server.site import Site, ok, refused
 from tests.support.waiting import eventually, free_port
@@ -48,6 +48,7 @@ def test_a_study_is_measured_once_complete_signed_returned_and_flagged(
     assert (case["id"], case["state"]) == (early["id"], "review")
     assert case["lav_max_ml"] == pytest.approx(sample.biplane_lav_max_ml, rel=0.15)
     assert site.announce(uid) == case
+    assert case["siblings"] == []
 
     ok(site.sign(case))
     for destination in ("archive", "pacs"):
@@ -82,6 +83,29 @@ def test_sending_again_is_harmless_but_another_result_of_that_version_is_held(
     signed_again = replace(sent[0], signed_at=sent[0].signed_at.replace(year=2099))
     with pytest.raises(DeliveryHeld, match="restore"):
         courier.send(signed_again)
+
+
+def test_a_3d_scan_gets_a_case_of_its_own_and_goes_back_to_the_archive(site, orthanc, tmp_path):
+    scan = write_scan_study(tmp_path, "3d", patient_id="SAMPLE-3D")
+    uid = orthanc.store(scan.folder)
+    biplane = site.announce(uid)
+    [sibling] = biplane["siblings"]
+    assert (biplane["state"], sibling["task"], sibling["state"]) == ("ignored", "3d", "review")
+    case = site.announce(uid, by_hand=True)
+    assert (case["id"], case["revision"]) == (sibling["id"], 1)
+    assert case["volume_ml"] == pytest.approx(scan.volume_ml, rel=0.4)  # Vein stubs count here.
+
+    again = site.http.post(
+        f"/api/cases/{case['id']}/segment", json={"scan_key": case["scans"][0]["key"]}
+    )
+    assert ok(again)["segmentation"] == case["review"]["delineation"]
+
+    ok(site.sign(case))
+    for destination in ("archive", "pacs", "fhir"):
+        [delivery] = site.deliver(case, destination)
+        assert delivery["state"] == "delivered", delivery
+    assert len(orthanc.find("Series", StudyInstanceUID=uid, Manufacturer="Atrio")) == 3
+    assert site.announce(uid, by_hand=True)["flags"] == []
 
 
 def test_a_series_is_traced_when_a_reviewer_swaps_to_it(site, stored):

@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import nibabel
+import numpy as np
 import pytest
 from monailabel.client.client import MONAILabelClient, MONAILabelClientException
 
-from sample_data import write_study
+from sample_data import write_scan_study, write_study
 from tests.support.site import PASSWORD
 
 
@@ -32,7 +34,7 @@ def client(stack, tmp_path):
 
 def test_the_app_lists_its_inferers_and_cases(client, case):
     assert client.auth_valid_token()
-    assert client.info()["models"].keys() == {"es_frame", "segmentation", "landmarks", "lavi"}
+    assert client.info()["models"].keys() >= {"es_frame", "segmentation", "landmarks", "lavi"}
     assert case["id"] in client.datastore()["objects"]
 
 
@@ -64,6 +66,20 @@ def test_each_step_starts_from_a_correction_to_the_one_before(client, case):
     assert result["views"]["4ch"]["length_line"][1] == pytest.approx(far_end)
     assert result["lavi_max_ml_m2"] == pytest.approx(result["lav_max_ml"] / 2)
     assert result["lav_max_ml"] < case["lav_max_ml"]
+
+
+@pytest.mark.parametrize("kind", ["3d", "stack"])
+def test_a_scans_label_file_holds_the_volume_of_its_case(client, stack, tmp_path, kind):
+    scan = write_scan_study(tmp_path / "scan", kind, patient_id=f"SAMPLE-LABEL-{kind}", frames=10)
+    stack.orthanc.store(scan.folder)
+    case = stack.login().wait_for_case(scan.patient_id)
+
+    label, result = client.infer(f"segmentation_{kind}", case["id"], {})
+
+    image = nibabel.load(label)
+    voxels = np.atleast_1d(image.get_fdata().sum(axis=(0, 1, 2)))[result["phase"]]
+    volume_ml = voxels * np.prod(image.header.get_zooms()[:3]) / 1000
+    assert volume_ml == pytest.approx(result["volume_ml"]) == case["volume_ml"]
 
 
 def test_an_image_is_a_case_and_never_a_path(client, case, sample):

@@ -4,17 +4,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from atrio import inference
 from atrio.errors import AtrioError
 from atrio.reading import open_dicomweb
+from atrio.reading.scans import open_dicomweb_scans
 from atrio.results import Proposal, Tracing
 from atrio.study import Caution, Cine, Study, View
+from atrio.volumes import ScanKind, ScanStudy, VolumeProposal
 from atrio_app.analysis.archive import CachedStudy, PixelCache, archive_client, images_digest
-from atrio_app.cases.review import cine_named
-from atrio_app.cases.values import Headers, Retraced
+from atrio_app.cases.masks import scan_named
+from atrio_app.cases.outlines.editing import cine_named
+from atrio_app.cases.values import Headers, Retraced, Task
 from atrio_app.settings import Settings
 
+if TYPE_CHECKING:
+    from atrio.inference.volume import VolumeModels
+
+NO_SCAN = "The study has no scan of this kind."
 _CACHE_S = 600
 
 
@@ -22,11 +30,29 @@ def model_version(settings: Settings) -> str:
     return _models(settings).version
 
 
-def read_headers(settings: Settings, study_instance_uid: str) -> tuple[Headers, str]:
+def read_headers(settings: Settings, study_instance_uid: str, task: Task) -> tuple[Headers, str]:
     """With the digest of the study's images, taken first so that a late image changes the next."""
     with archive_client(settings.dicomweb) as client:
         digest = images_digest(client, study_instance_uid)
-        return _headers(open_dicomweb(client, study_instance_uid)), digest
+        if task is Task.BIPLANE:
+            return _headers(open_dicomweb(client, study_instance_uid)), digest
+        return _scan_headers(open_dicomweb_scans(client, study_instance_uid), task), digest
+
+
+def segment(
+    settings: Settings, study_instance_uid: str, task: Task, scan_key: str | None = None
+) -> tuple[Headers, VolumeProposal]:
+    from atrio.inference.volume.proposal import propose_volume  # SciPy, which cines do without
+
+    with opened_scans(settings, study_instance_uid) as study:
+        headers = _scan_headers(study, task)
+        return headers, propose_volume(
+            study,
+            _volume_models(settings.analysis.models_folder, settings.analysis.threads),
+            kind=ScanKind(task),
+            scan=scan_named(headers, scan_key) if scan_key else None,
+            bsa_formula=settings.method.bsa_formula,
+        )
 
 
 def propose(
@@ -64,6 +90,19 @@ def opened(settings: Settings, study_instance_uid: str) -> Iterator[Study]:
         yield CachedStudy(study, _pixel_cache(settings.analysis.cache_mb))
 
 
+@contextmanager
+def opened_scans(settings: Settings, study_instance_uid: str) -> Iterator[ScanStudy]:
+    with archive_client(settings.dicomweb) as client:
+        yield open_dicomweb_scans(client, study_instance_uid)
+
+
+def _scan_headers(study: ScanStudy, task: Task) -> Headers:
+    scans = tuple(scan for scan in study.scans if scan.kind == task.value)
+    if not scans:
+        raise AtrioError(" ".join([NO_SCAN, *(caution.message for caution in study.cautions)]))
+    return Headers(study.info, (), tuple(study.cautions), scans)
+
+
 def _headers(study: Study) -> Headers:
     return Headers(study.info, tuple(study.cines), tuple(study.cautions))
 
@@ -75,6 +114,13 @@ def _models(settings: Settings) -> inference.Models:
 @cache
 def _loaded(folder: Path | None, threads: int | None) -> inference.Models:
     return inference.Models.load(folder, threads=threads)
+
+
+@cache
+def _volume_models(folder: Path | None, threads: int | None) -> "VolumeModels":
+    from atrio.inference.volume import VolumeModels
+
+    return VolumeModels.load(folder, threads=threads)
 
 
 @cache

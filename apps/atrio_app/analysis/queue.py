@@ -11,13 +11,13 @@ from atrio.errors import AtrioError
 from atrio_app.analysis import jobs
 from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError
 from atrio_app.analysis.process import CrashError, Worker
-from atrio_app.cases.intake import store_analysis
+from atrio_app.cases.intake import enqueue_scans, store_analysis
 from atrio_app.cases.record import latest
-from atrio_app.cases.values import Analysis, State
+from atrio_app.cases.values import Analysis, State, Task
 from atrio_app.settings import Settings
 from atrio_app.store.columns import now
 from atrio_app.store.database import Database
-from atrio_app.store.tables import Job, Revision
+from atrio_app.store.tables import Case, Job, Revision
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +33,10 @@ class AnalysisQueue:
     worker: Worker
 
     def step(self) -> bool:
-        """Do the job that has waited longest; False if none is due."""
+        """Do the oldest job, the quick biplane ones first; False if none is due."""
         with self.database.read() as session:
-            due = select(Job).where(Job.due_at <= now()).order_by(Job.due_at).limit(1)
+            due = select(Job).join(Job.case).where(Job.due_at <= now())
+            due = due.order_by(Case.task != Task.BIPLANE, Job.due_at).limit(1)
             job = session.scalar(due)
             if job is None:
                 return False
@@ -53,28 +54,38 @@ class AnalysisQueue:
         return True
 
     def _analyse(self, job: Job, known: Analysis | None) -> tuple[Analysis, str]:
-        uid, headers, digest = job.case.study_instance_uid, None, _UNREADABLE
+        uid, task = job.case.study_instance_uid, job.case.task
+        headers, digest = None, _UNREADABLE
         try:
-            headers, digest = self.worker.run(jobs.read_headers, uid)
+            headers, digest = self.worker.run(jobs.read_headers, uid, task)
             settled = known and (known.proposal or digest == job.case.images_digest)
             if known and settled and known.headers == headers and not job.forced:
                 return replace(known, notes=()), digest
-            return Analysis(*self.worker.run(jobs.propose, uid)), digest
+            if task is Task.BIPLANE:
+                return Analysis(*self.worker.run(jobs.propose, uid)), digest
+            return Analysis(*self.worker.run(jobs.segment, uid, task)), digest
         except AtrioError as error:
-            passing = isinstance(error, ArchiveFaultError | CrashError) and job.crashes + 1 < _TRIES
-            if passing or isinstance(error, ArchiveDownError):
+            crashed = isinstance(error, ArchiveFaultError | CrashError)
+            if (crashed and job.crashes + 1 < _TRIES) or isinstance(error, ArchiveDownError):
                 raise
-            return Analysis(headers, failure=str(error)), digest
+            return Analysis(headers, failure=str(error), crashed=crashed), digest
 
     def _finish(self, done: Job, analysis: Analysis, digest: str) -> None:
         with self.database.write() as session:
             job = session.get_one(Job, done.case_number)
-            store_analysis(session, job, analysis, digest, self.settings.method)
-            log.info("Case %s analysed: %s", job.case.id, job.case.state)
-            if job.requests == done.requests:
+            case, finished = job.case, job.requests == done.requests
+            if case.task is Task.BIPLANE:
+                changed = digest not in (case.images_digest, _UNREADABLE)
+                enqueue_scans(session, case.study_instance_uid, look_for_new=changed)
+            absent = not case.revision and analysis.failure == jobs.NO_SCAN
+            if not absent:
+                store_analysis(session, job, analysis, digest, self.settings.method)
+                log.info("Case %s analysed: %s", case.id, case.state)
+            job.outages = job.crashes = 0
+            if finished:
                 session.delete(job)
-            else:
-                job.outages = job.crashes = 0
+            if finished and absent:
+                session.delete(case)
 
     def _postpone(self, tried: Job, error: AtrioError) -> None:
         log.warning("Case %s waits: %s", tried.case.id, error)

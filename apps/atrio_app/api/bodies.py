@@ -2,10 +2,22 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    StrictBool,
+    StringConstraints,
+    Tag,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from atrio.results import Delineation
 from atrio.study import View
+from atrio.volumes import Segmentation
 from atrio_app.access.users import MAX_PASSWORD
 from atrio_app.cases.review import Carry
 
@@ -28,6 +40,26 @@ Reason = Annotated[
 Duration = Annotated[float, Field(ge=0, le=1e7)]
 
 
+def _kind(drawing: object) -> str:
+    """So that a mistake is explained for the kind that was meant."""
+    is_masks = "scan" in drawing if isinstance(drawing, dict) else isinstance(drawing, Segmentation)
+    return "masks" if is_masks else "outlines"
+
+
+def _has_slices(value: object, build: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return build(value)
+    except IndexError:
+        raise ValueError("a scan needs slices") from None
+
+
+EitherDrawing = Annotated[
+    Annotated[Delineation, Tag("outlines")]
+    | Annotated[Segmentation, WrapValidator(_has_slices), Tag("masks")],
+    Discriminator(_kind),
+]
+
+
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_max_length=4096)
 
@@ -43,7 +75,7 @@ class Announcement(Body):
 
 
 class Edit(Body):
-    delineation: Delineation
+    delineation: EitherDrawing
     carry: Carry | None = None
     pair_from: View | None = None
 
@@ -51,6 +83,10 @@ class Edit(Body):
 class Swap(Body):
     view: View
     cine_key: str
+
+
+class ScanSwap(Body):
+    scan_key: str
 
 
 class Write(Body):
@@ -62,7 +98,7 @@ class Draft(Write, Edit):
 
 
 class Signing(Write):
-    delineation: Delineation
+    delineation: EitherDrawing
     digest: str
     warnings_acknowledged: StrictBool = False
     function_confirmed: StrictBool = False

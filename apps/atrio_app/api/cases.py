@@ -7,20 +7,19 @@ from fastapi import APIRouter, Path, Query
 
 from atrio.errors import AtrioError
 from atrio_app.access.roles import User
-from atrio_app.analysis import jobs
-from atrio_app.analysis.process import CrashError
 from atrio_app.api import bodies
 from atrio_app.api.context import Caller, Server
 from atrio_app.cases import intake, worklist
 from atrio_app.cases.desk import Desk
 from atrio_app.cases.detail import DeliveryStatus, Detail, deliveries_of, detail_of
 from atrio_app.cases.record import ConflictError, find_case, load_record
-from atrio_app.cases.review import Review, cine_named, digest_of, edited, review
-from atrio_app.cases.values import Retraced, State
+from atrio_app.cases.review import Review, digest_of
+from atrio_app.cases.rules import rules_for
+from atrio_app.cases.values import State
 from atrio_app.delivery.outbox import retry_delivery
 from atrio_app.services import Services
 from atrio_app.store import audit
-from atrio_app.store.tables import Retracing, Revision
+from atrio_app.store.tables import Revision
 
 router = APIRouter(prefix="/api", tags=["Cases"])
 
@@ -71,31 +70,17 @@ def get_deliveries(case_id: str, server: Server) -> list[DeliveryStatus]:
 @router.post("/cases/{case_id}/measure")
 def measure(case_id: str, body: bodies.Edit, server: Server) -> Review:
     with server.database.read() as session:
-        record = load_record(session, find_case(session, case_id))
-    delineation = edited(body.delineation, record.headers, body.carry, body.pair_from)
-    return review(record, delineation, server.table)
-
-
-@router.post("/cases/{case_id}/trace")
-def trace(case_id: str, body: bodies.Swap, server: Server, user: Caller) -> Retraced:
-    with server.database.read() as session:
         case = find_case(session, case_id)
-        cine = cine_named(load_record(session, case).headers, body.cine_key)
-    try:
-        retraced = server.interactive.run(jobs.retrace, case.study_instance_uid, body.view, cine)
-    except CrashError as error:
-        retraced = jobs.untraced(body.view, cine, error)
-    with server.database.write() as session:
-        key = {"case_number": case.number, "view": body.view, "cine_key": cine.key}
-        session.merge(Retracing(**key, retraced=retraced))
-        audit.record(session, user.username, "traced", case_id, body.view)
-    return retraced
+        record, rules = load_record(session, case), rules_for(case.task)
+    delineation = rules.edited(body.delineation, record.headers, body.carry, body.pair_from)
+    return rules.review(record, delineation, server.table)
 
 
 @router.put("/cases/{case_id}/draft")
 def save_draft(case_id: str, body: bodies.Draft, server: Server, user: Caller) -> Detail:
     def save(desk: Desk) -> None:
-        desk.save_draft(edited(body.delineation, desk.record.headers, body.carry, body.pair_from))
+        headers = desk.record.headers
+        desk.save_draft(desk.rules.edited(body.delineation, headers, body.carry, body.pair_from))
 
     return _act(server, user, case_id, body, save)
 
@@ -111,7 +96,7 @@ def discard_draft(
 def sign(case_id: str, body: bodies.Signing, server: Server, user: Caller) -> Detail:
     def sign_it(desk: Desk) -> None:
         options: dict[str, Any] = body.model_dump(exclude={"delineation", "base_revision"})
-        desk.sign(edited(body.delineation, desk.record.headers), **options)
+        desk.sign(desk.rules.edited(body.delineation, desk.record.headers, None, None), **options)
 
     return _act(server, user, case_id, body, sign_it)
 
@@ -167,7 +152,8 @@ def _act(
         case = find_case(session, case_id)
         if case.revision == body.base_revision:
             record, destinations = load_record(session, case), list(server.couriers)
-            action(Desk(session, case, record, user, digest, server.table, destinations))
+            method = server.settings.method
+            action(Desk(session, case, record, user, digest, server.table, method, destinations))
         else:
             # Only while it is the last: a later revision is news that the caller must not miss.
             last = session.get(Revision, (case.number, case.revision))

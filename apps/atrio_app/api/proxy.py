@@ -12,6 +12,7 @@ from atrio.reading.archive import requesting
 from atrio_app.analysis.archive import archive_errors
 from atrio_app.api.context import Caller, Server
 from atrio_app.cases.record import NotFoundError
+from atrio_app.cases.values import Task
 from atrio_app.services import Services
 from atrio_app.store.tables import Case
 
@@ -74,5 +75,7 @@ def _chunks(answer: requests.Response) -> Iterator[bytes]:
 
 def _case_ids(server: Services, uids: list[str]) -> dict[str, str]:
     with server.database.read() as session:
-        known = select(Case.study_instance_uid, Case.id).where(Case.study_instance_uid.in_(uids))
+        known = select(Case.study_instance_uid, Case.id).where(
+            Case.study_instance_uid.in_(uids), Case.task == Task.BIPLANE
+        )
         return dict(session.execute(known).all())

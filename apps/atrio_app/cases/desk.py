@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sqlalchemy.orm import Session
 
 from atrio import __version__
 from atrio.errors import AtrioError
-from atrio.evaluation.reviews import Verdict, compare
 from atrio.measurement.reference import ReferenceTable
-from atrio.results import Delineation, Method, Reviewer, SignedResult, Status
+from atrio.results import Method, Reviewer, SignedResult, Status
+from atrio.volumes import Signed, SignedVolume
 from atrio_app.access.roles import User
-from atrio_app.cases.changes import describe, provenance
 from atrio_app.cases.prior import prior_study
 from atrio_app.cases.record import ConflictError, Record, append
-from atrio_app.cases.review import Review, figures, review
-from atrio_app.cases.values import Destination, Figures, Kind, State
+from atrio_app.cases.review import BiplaneReview, Review, figures
+from atrio_app.cases.rules import Rules, rules_for
+from atrio_app.cases.values import Destination, Drawing, Figures, Kind, State
 from atrio_app.delivery.outbox import enqueue_deliveries
 from atrio_app.store import audit
 from atrio_app.store.columns import now
@@ -32,24 +33,32 @@ class Desk:
     user: User
     request_digest: str
     table: ReferenceTable | None
+    method: Method
     destinations: Sequence[Destination]
 
-    def save_draft(self, delineation: Delineation) -> None:
+    @property
+    def rules(self) -> Rules:
+        return rules_for(self.case.task)
+
+    def save_draft(self, delineation: Drawing) -> None:
         case, record = self.case, self.record
         if delineation == record.delineation:
             return
-        seen = review(record, delineation, self.table)
+        seen = self.rules.review(record, delineation, self.table)
         case.draft = delineation != self._undrafted()
+        if case.state is State.IGNORED:  # Work that has been begun must be found again.
+            case.state = State.FAILED
         if case.state in (State.REVIEW, State.FAILED):
             case.figures = figures(record, seen)
-        self._append(Kind.EDITED, *describe(record.delineation, delineation), seen=seen)
+        changes = self.rules.describe(record.delineation, delineation)
+        self._append(Kind.EDITED, *changes, **self._columns(delineation, seen))
 
     def discard_draft(self) -> None:
         self.save_draft(self._undrafted())
 
     def sign(
         self,
-        delineation: Delineation,
+        delineation: Drawing,
         *,
         digest: str,
         warnings_acknowledged: bool,
@@ -58,36 +67,41 @@ class Desk:
         duration_s: float | None,
     ) -> None:
         case, record, earlier = self.case, self.record, self.record.signed
-        seen = review(record, delineation, self.table)
-        _check_signable(seen, digest, warnings_acknowledged, function_confirmed)
+        seen = self.rules.review(record, delineation, self.table)
+        self.rules.check_signable(seen)
+        _check_consent(seen, digest, warnings_acknowledged, function_confirmed)
         if earlier and not reason:
             raise AtrioError("This case has been signed before. Give a reason for the amendment.")
-        signed = SignedResult(
-            study=record.headers.info,
-            delineation=delineation,
-            measurement=seen.measurement,
-            warnings=seen.warnings,
-            reviewer=self._reviewer(),
-            signed_at=now(),
-            version=earlier.version + 1 if earlier else 1,
-            status=Status.AMENDED if earlier else Status.FINAL,
-            software_version=__version__,
-            model_version=provenance(record, delineation)[1]
-            or (earlier.model_version if earlier else None),
-            function_confirmed=function_confirmed,
-            reason=reason,
-            reference=seen.reference,
-            prior=prior_study(self.session, record.headers.info),
-        )
+        columns = self._columns(delineation, seen)
+        stated: dict[str, Any] = {
+            "study": record.headers.info,
+            "delineation": seen.delineation,
+            "measurement": seen.measurement,
+            "warnings": seen.warnings,
+            "reviewer": self._reviewer(),
+            "signed_at": now(),
+            "version": earlier.version + 1 if earlier else 1,
+            "status": Status.AMENDED if earlier else Status.FINAL,
+            "software_version": __version__,
+            "model_version": columns["model_version"] or (earlier and earlier.model_version),
+            "function_confirmed": function_confirmed,
+            "reason": reason,
+        }
+        signed: Signed
+        if isinstance(seen, BiplaneReview):
+            prior = prior_study(self.session, record.headers.info)
+            signed = SignedResult(**stated, reference=seen.reference, prior=prior)
+        else:
+            signed = SignedVolume(**stated)
         case.state, case.reason, case.figures = State.SIGNED, reason, figures(record, seen)
         self._send(
             Kind.AMENDED if earlier else Kind.SIGNED,
             signed,
-            *describe(record.delineation, delineation),
-            *_verdicts(record.proposed, delineation),
-            seen=seen,
+            *self.rules.describe(record.delineation, delineation),
+            self._against_the_proposal(delineation),
             proposed=record.proposed,
             duration_s=duration_s,
+            **columns,
         )
 
     def reject(self, reason: str, duration_s: float | None) -> None:
@@ -111,7 +125,7 @@ class Desk:
             reason=reason,
         )
         self.case.state, self.case.reason, self.case.figures = State.WITHDRAWN, reason, Figures()
-        self._send(Kind.WITHDRAWN, withdrawn, delineation=withdrawn.delineation)
+        self._send(Kind.WITHDRAWN, withdrawn, delineation=self.record.signed_drawing)
 
     def confirm(self, reason: str) -> None:
         if not self.case.flags:
@@ -121,70 +135,51 @@ class Desk:
         self.case.flags = ()
         self._append(Kind.CONFIRMED, reason or "The signed result stands")
 
-    def _undrafted(self) -> Delineation:
+    def _undrafted(self) -> Drawing:
         record = self.record
-        if record.signed:
-            return record.signed.delineation
-        method = record.delineation.method if record.delineation else Method()
-        return record.proposed or Delineation({}, record.headers.info.body, method)
+        return (
+            record.signed_drawing
+            or record.proposed
+            or self.rules.blank(record.headers, self.method)
+        )
+
+    def _against_the_proposal(self, delineation: Drawing) -> str:
+        if self.record.proposed is None:
+            return "There was no proposal"
+        changes = ", ".join(self.rules.verdicts(self.record.proposed, delineation))
+        return f"Against the proposal: {changes or 'every step accepted'}"
+
+    def _columns(self, delineation: Drawing, seen: Review) -> dict[str, object]:
+        origin, version = self.rules.provenance(self.record, delineation)
+        return {
+            "delineation": delineation,
+            "origin": origin,
+            "model_version": version,
+            **seen.volumes,
+        }
 
     def _reviewer(self) -> Reviewer:
         if not self.user.practitioner_id:
             raise AtrioError("Signing needs an account with a Practitioner identifier.")
         return Reviewer(self.user.name, self.user.practitioner_id)
 
-    def _send(
-        self,
-        kind: Kind,
-        signed: SignedResult,
-        *summary: str,
-        seen: Review | None = None,
-        **columns: object,
-    ) -> None:
+    def _send(self, kind: Kind, signed: Signed, *summary: str, **columns: object) -> None:
         case = self.case
         case.draft, case.flags = False, ()
         enqueue_deliveries(self.session, case, case.revision + 1, signed.version, self.destinations)
-        phrases = filter(None, (signed.reason, *summary))
-        self._append(kind, *phrases, seen=seen, signed=signed, **columns)
+        self._append(kind, *filter(None, (signed.reason, *summary)), signed=signed, **columns)
 
-    def _append(
-        self, kind: Kind, *summary: str, seen: Review | None = None, **columns: object
-    ) -> None:
-        if seen:
-            origin, model_version = provenance(self.record, seen.delineation)
-            columns |= {
-                "delineation": seen.delineation,
-                "origin": origin,
-                "model_version": model_version,
-                "lav_max_ml": seen.measurement.lav_max_ml,
-                "lavi_max_ml_m2": seen.measurement.lavi_max_ml_m2,
-            }
+    def _append(self, kind: Kind, *summary: str, **columns: object) -> None:
         columns |= {"author": self.user.name, "request_digest": self.request_digest}
         append(self.session, self.case, kind, *summary, **columns)
         detail = f"revision {self.case.revision}"
         audit.record(self.session, self.user.username, kind, self.case.id, detail)
 
 
-def _check_signable(seen: Review, digest: str, acknowledged: bool, with_function: bool) -> None:
-    if seen.measurement.lav_max_ml is None:
-        raise AtrioError("Both views need an outline at end-systole before signing.")
-    if len({tracing.cine.key for tracing in seen.delineation.tracings.values()}) == 1:
-        raise AtrioError("One cine cannot be both the 2ch and the 4ch; choose another series.")
+def _check_consent(seen: Review, digest: str, acknowledged: bool, with_function: bool) -> None:
     if digest != seen.digest:
         raise ConflictError("These are not the figures that were shown. Load the case again.")
     if seen.warnings and not acknowledged:
         raise AtrioError("Acknowledge the warnings before signing.")
     if with_function and seen.measurement.function is None:
-        raise AtrioError("Function cannot be confirmed until every frame has an outline.")
-
-
-def _verdicts(proposed: Delineation | None, signed: Delineation) -> list[str]:
-    changed = [
-        f"{view} {step} {verdict}"
-        for view, steps in compare(proposed, signed).items()
-        for step, verdict in steps.items()
-        if verdict is not Verdict.ACCEPTED
-    ]
-    if proposed is None:
-        return ["There was no proposal"]
-    return [f"Against the proposal: {', '.join(changed) or 'every step accepted'}"]
+        raise AtrioError("Function cannot be confirmed until every frame has been drawn on.")

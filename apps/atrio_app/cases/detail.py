@@ -10,10 +10,12 @@ from sqlalchemy.orm import Session
 from atrio.measurement.reference import ReferenceTable
 from atrio.results import Prior, Proposal, Reviewer, Status
 from atrio.study import Cine
+from atrio.volumes import Scan, VolumeProposal
 from atrio_app.cases.prior import prior_study
-from atrio_app.cases.record import load_record
-from atrio_app.cases.review import Review, review
-from atrio_app.cases.values import DeliveryState, Destination, Kind, Origin
+from atrio_app.cases.record import cases_of_study, load_record
+from atrio_app.cases.review import Review
+from atrio_app.cases.rules import rules_for
+from atrio_app.cases.values import DeliveryState, Destination, Kind, Origin, State, Task
 from atrio_app.cases.worklist import Row, row_of
 from atrio_app.store.tables import Case, Delivery, Revision
 
@@ -50,15 +52,26 @@ class Event:
     summary: tuple[str, ...]
     lav_max_ml: float | None
     lavi_max_ml_m2: float | None
+    volume_ml: float | None
+    volume_index_ml_m2: float | None
     origin: Origin | None
     model_version: str | None
     duration_s: float | None
 
 
 @dataclass(frozen=True)
+class Sibling:
+    id: str
+    task: Task
+    state: State
+
+
+@dataclass(frozen=True)
 class Detail(Row):
     cines: tuple[Cine, ...]
-    proposal: Proposal | None
+    scans: tuple[Scan, ...]
+    siblings: list[Sibling]
+    proposal: Proposal | VolumeProposal | None
     review: Review | None
     draft: bool
     prior: Prior | None
@@ -71,13 +84,18 @@ def detail_of(session: Session, case: Case, table: ReferenceTable | None) -> Det
     record = load_record(session, case)
     headers, delineation = record.analysis.headers, record.delineation
     revisions = select(Revision).where(Revision.case_number == case.number)
+    others = cases_of_study(session, case.study_instance_uid).values()
     return Detail(
         **vars(row_of(case)),
         cines=headers.cines if headers else (),
+        scans=headers.scans if headers else (),
+        siblings=[_part(Sibling, each) for each in others if each is not case and each.revision],
         proposal=record.proposal,
-        review=review(record, delineation, table) if headers and delineation else None,
+        review=rules_for(case.task).review(record, delineation, table)
+        if headers and delineation
+        else None,
         draft=case.draft,
-        prior=prior_study(session, headers.info) if headers else None,
+        prior=prior_study(session, headers.info) if headers and case.task is Task.BIPLANE else None,
         signature=_part(Signature, record.signed) if record.signed else None,
         deliveries=deliveries_of(session, case),
         history=[

@@ -1,4 +1,4 @@
-"""Standing signatures as the labels file that `atrio evaluate` reads."""
+"""Standing biplane signatures as the labels file that `atrio evaluate` reads."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import undefer
 
 from atrio.evaluation.reviews import label_rows
-from atrio_app.cases.values import State
+from atrio.results import Delineation, SignedResult
+from atrio_app.cases.values import State, Task
 from atrio_app.store import audit
 from atrio_app.store.database import Database
 from atrio_app.store.tables import Case, Revision
@@ -15,7 +16,9 @@ from atrio_app.store.tables import Case, Revision
 
 def export_labels(database: Database, dicomweb_root: str, actor: str) -> Iterator[str]:
     """A JSON list, in pieces. Flagged cases are left out, since their images may not be these."""
-    standing = select(Case.number, Case.id, Case.flags).where(Case.state == State.SIGNED)
+    standing = select(Case.number, Case.id, Case.flags).where(
+        Case.state == State.SIGNED, Case.task == Task.BIPLANE
+    )
     signatures = (
         select(Revision)
         .options(undefer(Revision.signed), undefer(Revision.proposed))
@@ -30,8 +33,8 @@ def export_labels(database: Database, dicomweb_root: str, actor: str) -> Iterato
     with database.read() as session:
         for number, case_id, flags in session.execute(standing.order_by(Case.number)).all():
             revisions = session.scalars(signatures.where(Revision.case_number == number)).all()
-            signed = revisions[-1].signed
-            if flags or signed is None:
+            signed, proposed = revisions[-1].signed, revisions[-1].proposed
+            if flags or not isinstance(signed, SignedResult):
                 continue
             patient = signed.study.patient
             durations = [each.duration_s for each in revisions if each.duration_s is not None]
@@ -39,7 +42,7 @@ def export_labels(database: Database, dicomweb_root: str, actor: str) -> Iterato
                 source=f"{dicomweb_root}/studies/{signed.study.study_instance_uid}",
                 patient=patients.setdefault((patient.id_issuer, patient.id or case_id), case_id),
                 signed=signed.delineation,
-                proposed=revisions[-1].proposed,
+                proposed=proposed if isinstance(proposed, Delineation) else None,
                 duration_s=sum(durations) if durations else None,
                 function_confirmed=signed.function_confirmed,
             ):

@@ -3,22 +3,21 @@
 import secrets
 from dataclasses import replace
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from atrio.results import Delineation, Method, SignedResult, Tracing
+from atrio.results import Method, Signature
 from atrio.study import Caution, StudyInfo
-from atrio_app.cases.changes import carried_over, provenance
-from atrio_app.cases.record import Record, append, load_record
-from atrio_app.cases.review import figures, review
+from atrio_app.cases.record import Record, append, cases_of_study, load_record
+from atrio_app.cases.review import figures
+from atrio_app.cases.rules import rules_for
 from atrio_app.cases.values import (
     IMAGES_CHANGED,
     PATIENT_CHANGED,
     Analysis,
     Figures,
-    Headers,
     Kind,
     State,
+    Task,
 )
 from atrio_app.cases.worklist import search_text
 from atrio_app.store import audit
@@ -32,19 +31,32 @@ _STALE_DRAFT = Caution(
 
 
 def announce(session: Session, study_instance_uid: str, actor: str, by_hand: bool) -> Case:
-    """A study asked for by hand gets onto the worklist even if it has no cine."""
-    case = session.scalar(select(Case).where(Case.study_instance_uid == study_instance_uid))
+    """The study's biplane case, whose analysis leads to the others.
+
+    A study asked for by hand gets onto the worklist even if it has nothing to measure, unless
+    another of its cases is there already.
+    """
+    cases = cases_of_study(session, study_instance_uid)
+    case = cases.get(Task.BIPLANE)
     if case is None:
-        case = Case(
-            id=secrets.token_hex(8), study_instance_uid=study_instance_uid, state=State.ANALYSING
-        )
-        session.add(case)
-        session.flush()
+        case = _new_case(session, study_instance_uid, Task.BIPLANE, State.ANALYSING)
         audit.record(session, actor, "announced", case.id)
-    if by_hand and case.state is State.IGNORED:
-        case.state = State.FAILED
     enqueue(session, case, forced=by_hand and case.state is State.ANALYSING)
+    if by_hand and case.state is State.IGNORED:
+        if listed := [each for each in cases.values() if each.state is not State.IGNORED]:
+            return listed[0]
+        case.state = State.FAILED
     return case
+
+
+def enqueue_scans(session: Session, study_instance_uid: str, *, look_for_new: bool) -> None:
+    """A new case starts hidden, and is deleted if the study has no such scan."""
+    cases = cases_of_study(session, study_instance_uid)
+    for task in (Task.VOLUME, Task.STACK):
+        if task in cases:
+            enqueue(session, cases[task])
+        elif look_for_new:
+            enqueue(session, _new_case(session, study_instance_uid, task, State.IGNORED))
 
 
 def enqueue(session: Session, case: Case, *, forced: bool = False) -> None:
@@ -77,8 +89,7 @@ def store_analysis(
     elif analysis != replace(record.analysis, notes=()):
         unlisted = case.state in (State.ANALYSING, State.IGNORED) and not job.forced
         _store_unsigned(session, case, record, analysis, method)
-        headers = analysis.headers
-        if unlisted and headers and not (headers.cines or headers.cautions):
+        if unlisted and _is_nothing_to_review(case.task, analysis):
             case.state = State.IGNORED
 
 
@@ -93,20 +104,21 @@ def _store_unsigned(
         append(session, case, kind, analysis.failure, analysis=analysis)
         return
 
-    fresh = Delineation({}, analysis.headers.info.body, method)
-    delineation = fresh = analysis.proposal.delineation if analysis.proposal else fresh
+    rules = rules_for(case.task)
+    fresh = analysis.proposal.delineation if analysis.proposal else None
+    delineation = fresh = fresh or rules.blank(analysis.headers, method)
     if case.draft and before.delineation:
-        draft = _on_cines(before.delineation, analysis.headers)
-        old = before.proposed and _on_cines(before.proposed, analysis.headers)
-        delineation = carried_over(draft, old, fresh)
+        delineation = rules.carried_over(
+            before.delineation, before.proposed, fresh, analysis.headers
+        )
         case.draft = delineation != fresh
         if case.draft and (before.analysis.notes or analysis.headers != before.analysis.headers):
             analysis = replace(analysis, notes=(_STALE_DRAFT,))
     record = replace(before, analysis=analysis)
-    seen = review(record, delineation, None)
+    seen = rules.review(record, delineation, None)
     if case.state is not State.WITHDRAWN:
         case.figures = figures(record, seen)
-    origin, model_version = provenance(record, delineation)
+    origin, model_version = rules.provenance(record, delineation)
     append(
         session,
         case,
@@ -117,32 +129,36 @@ def _store_unsigned(
         delineation=delineation,
         origin=origin,
         model_version=model_version,
-        lav_max_ml=seen.measurement.lav_max_ml,
-        lavi_max_ml_m2=seen.measurement.lavi_max_ml_m2,
+        **seen.volumes,
     )
 
 
-def _on_cines(delineation: Delineation, headers: Headers) -> Delineation:
-    """Each tracing on the cine that now holds its end-systolic frame, if one does."""
-    tracings = {}
-    for view, old in delineation.tracings.items():
-        for cine in headers.cines:
-            keys = {frame.key for frame in cine.frames}
-            if old.end_systole in keys:
-                outlines = {key: each for key, each in old.outlines.items() if key in keys}
-                valve = {key: each for key, each in old.valve_open.items() if key in keys}
-                tracings[view] = Tracing(cine, old.end_systole, outlines, old.length_end, valve)
-    return replace(delineation, tracings=tracings)
+def _is_nothing_to_review(task: Task, analysis: Analysis) -> bool:
+    """Most studies hold some stack of slices, and listing each that lacks the atrium is no help."""
+    headers = analysis.headers
+    if task is Task.BIPLANE:
+        return headers is not None and not (headers.cines or headers.cautions)
+    return headers is None or not (analysis.proposal or analysis.crashed)
+
+
+def _new_case(session: Session, study_instance_uid: str, task: Task, state: State) -> Case:
+    case = Case(
+        id=secrets.token_hex(8), study_instance_uid=study_instance_uid, task=task, state=state
+    )
+    session.add(case)
+    session.flush()
+    return case
 
 
 def _flags(
-    signed: SignedResult, before: Analysis, after: Analysis, images_changed: bool
+    signed: Signature, before: Analysis, after: Analysis, images_changed: bool
 ) -> list[Caution]:
     if after.headers is None:
         message = f"The study can no longer be read as it was signed: {after.failure}"
         return [Caution(IMAGES_CHANGED, message)] if images_changed else []
     flags = []
-    if images_changed or (before.headers and before.headers.cines != after.headers.cines):
+    old, new = before.headers or after.headers, after.headers
+    if images_changed or (old.cines, old.scans) != (new.cines, new.scans):
         message = "The study's images changed after it was signed. Confirm, amend or withdraw."
         flags.append(Caution(IMAGES_CHANGED, message))
     if after.headers.info not in (signed.study, before.headers and before.headers.info):

@@ -7,14 +7,16 @@ from sqlalchemy.orm import Session
 
 from atrio.results import Prior
 from atrio.study import Patient, StudyInfo
-from atrio_app.cases.values import PATIENT_CHANGED, State
+from atrio_app.cases.values import PATIENT_CHANGED, State, Task
 from atrio_app.store.tables import Case
 
 
 def prior_study(session: Session, info: StudyInfo) -> Prior | None:
     if not info.patient.id.strip() or info.study_date is None:
         return None
-    signed = select(Case).where(Case.patient_id == info.patient.id, Case.state == State.SIGNED)
+    signed = select(Case).where(
+        Case.patient_id == info.patient.id, Case.state == State.SIGNED, Case.task == Task.BIPLANE
+    )
     earlier = [
         Prior(case.study, case.figures.lav_max_ml, case.figures.lavi_max_ml_m2)
         for case in session.scalars(signed)

@@ -1,15 +1,25 @@
 """A case as its revisions leave it, and the adding of one more."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from atrio.errors import AtrioError
-from atrio.results import Delineation, Proposal, SignedResult
-from atrio.study import View
-from atrio_app.cases.values import Analysis, DeliveryState, Headers, Kind, Retraced
+from atrio.results import Proposal
+from atrio.volumes import Biplane, Signed, SignedVolume, VolumeProposal
+from atrio_app.cases.values import (
+    Analysis,
+    DeliveryState,
+    Drawing,
+    Headers,
+    Kind,
+    Resegmented,
+    Retraced,
+    State,
+    Task,
+)
 from atrio_app.store.tables import Case, Delivery, Retracing, Revision
 
 T = TypeVar("T")
@@ -26,10 +36,12 @@ class ConflictError(AtrioError):
 @dataclass(frozen=True)
 class Record:
     analysis: Analysis
-    delineation: Delineation | None
+    delineation: Drawing | None
     """The latest: a draft, a signed one or the proposal."""
-    signed: SignedResult | None
-    retracings: dict[tuple[View, str], Retraced]
+    signed: Signed | None
+    retracings: dict[tuple[str, str], Retraced | Resegmented]
+    biplane: Biplane | None
+    """For a stack: the figure in the study's biplane case."""
 
     @property
     def headers(self) -> Headers:
@@ -38,12 +50,24 @@ class Record:
         return self.analysis.headers
 
     @property
-    def proposal(self) -> Proposal | None:
+    def proposal(self) -> Proposal | VolumeProposal | None:
         return self.analysis.proposal
 
     @property
-    def proposed(self) -> Delineation | None:
+    def proposed(self) -> Drawing | None:
         return self.proposal.delineation if self.proposal else None
+
+    @property
+    def signed_drawing(self) -> Drawing | None:
+        """In the form in which drafts are stored."""
+        if isinstance(self.signed, SignedVolume):
+            return replace(self.signed.delineation, biplane=None)
+        return self.signed.delineation if self.signed else None
+
+
+def cases_of_study(session: Session, study_instance_uid: str) -> dict[Task, Case]:
+    cases = select(Case).where(Case.study_instance_uid == study_instance_uid)
+    return {case.task: case for case in session.scalars(cases.order_by(Case.number))}
 
 
 def find_case(session: Session, case_id: str) -> Case:
@@ -59,7 +83,8 @@ def load_record(session: Session, case: Case) -> Record:
         analysis=latest(session, case, Revision.analysis) or Analysis(None),
         delineation=latest(session, case, Revision.delineation),
         signed=latest(session, case, Revision.signed),
-        retracings={(row.view, row.cine_key): row.retraced for row in retracings},
+        retracings={(row.view, row.series_key): row.retraced for row in retracings},
+        biplane=_biplane(session, case) if case.task is Task.STACK else None,
     )
 
 
@@ -84,3 +109,10 @@ def refresh_attention(session: Session, case: Case) -> None:
     states = set(session.scalars(select(Delivery.state).where(Delivery.case_number == case.number)))
     case.delivery = next((state for state in DeliveryState if state in states), None)
     case.attention = bool(case.flags) or case.delivery is DeliveryState.HELD
+
+
+def _biplane(session: Session, case: Case) -> Biplane | None:
+    other = cases_of_study(session, case.study_instance_uid).get(Task.BIPLANE)
+    if other is None or other.figures.lav_max_ml is None:
+        return None
+    return Biplane(other.figures.lav_max_ml, signed=other.state is State.SIGNED)

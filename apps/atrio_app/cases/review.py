@@ -1,21 +1,17 @@
-"""Everything that a reviewer sees of one delineation."""
+"""Everything that a reviewer sees of one delineation, and what all kinds of case share of it."""
 
 import hashlib
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
 from pydantic_core import to_json
 
-from atrio.errors import AtrioError
 from atrio.geometry.outline import Outline
-from atrio.measurement import carry, measure, paired_frame, reference_for
-from atrio.measurement.reference import ReferenceTable
-from atrio.measurement.timing import paired_cycle
-from atrio.results import Delineation, Measurement, Reference, Tracing
-from atrio.study import BodySize, Caution, Cine, View
+from atrio.results import Delineation, Measurement, Reference
+from atrio.study import BodySize, Caution, View
+from atrio.volumes import Segmentation, VolumeMeasurement
 from atrio_app.cases.record import Record
-from atrio_app.cases.values import Figures, Headers
+from atrio_app.cases.values import Figures
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class Carry:
 
 
 @dataclass(frozen=True)
-class Review:
+class BiplaneReview:
     delineation: Delineation
     curves: dict[View, dict[str, list[list[float]]]]
     pairs: dict[View, list[int]]
@@ -36,153 +32,47 @@ class Review:
     reference: Reference | None
     digest: str
 
-
-def edited(
-    delineation: Delineation,
-    headers: Headers,
-    correction: Carry | None = None,
-    pair_from: View | None = None,
-) -> Delineation:
-    """A client's delineation, on the case's own cines and with its edit applied."""
-    tracings = {
-        view: replace(tracing, cine=_own_cine(headers, tracing))
-        for view, tracing in delineation.tracings.items()
-    }
-    if correction:
-        tracing = _chosen(tracings, correction.view)
-        tracings[correction.view] = carry(
-            tracing, correction.frame, correction.outline, keep=correction.keep
-        )
-    if pair_from:
-        tracings = paired_from(tracings, pair_from)
-    for view, tracing in tracings.items():
-        _check_bounds(tracing, view)
-    return Delineation(tracings, _sourced(delineation.body, headers.info.body), delineation.method)
+    @property
+    def volumes(self) -> dict[str, float | None]:
+        measured = self.measurement
+        return {"lav_max_ml": measured.lav_max_ml, "lavi_max_ml_m2": measured.lavi_max_ml_m2}
 
 
-def paired_from(tracings: dict[View, Tracing], view: View) -> dict[View, Tracing]:
-    """The tracings with the other view's end-systole at the same moment as this view's."""
-    source, paired = _chosen(tracings, view), dict(tracings)
-    for other in tracings.keys() - {view}:
-        target = tracings[other]
-        frame = target.cine.frames[paired_frame(source.cine, source.es_frame, target.cine)]
-        if frame.key != target.end_systole:  # A length belongs to the frame it was drawn on.
-            paired[other] = replace(target, end_systole=frame.key, length_end=None)
-    return paired
+@dataclass(frozen=True)
+class ScanReview:
+    delineation: Segmentation
+    measurement: VolumeMeasurement
+    warnings: tuple[Caution, ...]
+    digest: str
+
+    @property
+    def volumes(self) -> dict[str, float | None]:
+        """Under names of their own, since they include vein stubs and are no biplane LAVmax."""
+        measured = self.measurement
+        return {"volume_ml": measured.volume_ml, "volume_index_ml_m2": measured.volume_index_ml_m2}
 
 
-def cine_named(headers: Headers, key: str) -> Cine:
-    cine = next((cine for cine in headers.cines if cine.key == key), None)
-    if cine is None:
-        raise AtrioError("The study has no such cine. Load the case again, and choose the series.")
-    return cine
-
-
-def review(record: Record, delineation: Delineation, table: ReferenceTable | None) -> Review:
-    info, signed = record.headers.info, record.signed
-    if signed and (signed.delineation, signed.study) == (delineation, info):
-        # As it was signed, even if a later Atrio or another table would say otherwise.
-        measurement, warnings, reference = signed.measurement, signed.warnings, signed.reference
-    else:
-        measurement = measure(delineation)
-        warnings = tuple(dict.fromkeys([*_doubts(record, delineation), *measurement.warnings]))
-        reference = reference_for(info.patient, measurement.lavi_max_ml_m2, table)
-    tracings = delineation.tracings
-    return Review(
-        delineation=delineation,
-        curves={
-            view: {key: line.curve.round(2).tolist() for key, line in tracing.outlines.items()}
-            for view, tracing in tracings.items()
-        },
-        pairs={
-            view: paired_cycle(tracings[view], tracings[other])
-            for view in tracings
-            for other in tracings.keys() - {view}
-        },
-        measurement=measurement,
-        warnings=warnings,
-        reference=reference,
-        digest=digest_of(
-            info,
-            delineation.body,
-            delineation.method,
-            [_in_frame_order(tracings[view]) for view in View if view in tracings],
-            measurement.lav_max_ml,
-            measurement.lavi_max_ml_m2,
-            warnings,
-        ),
-    )
+Review = BiplaneReview | ScanReview
 
 
 def figures(record: Record, seen: Review) -> Figures:
-    return Figures(
-        seen.measurement.lav_max_ml,
-        seen.measurement.lavi_max_ml_m2,
-        record.proposal.confidence if record.proposal else None,
-        seen.warnings,
-    )
+    confidence = record.proposal.confidence if record.proposal else None
+    return Figures(**seen.volumes, confidence=confidence, warnings=seen.warnings)
 
 
 def digest_of(*values: object) -> str:
     return hashlib.sha256(to_json(values)).hexdigest()
 
 
-def _in_frame_order(tracing: Tracing) -> object:
-    """JSON clients may reorder keys, and JavaScript writes -0.0 as 0; neither is a change."""
-    outlines = [tracing.outlines.get(frame.key) for frame in tracing.cine.frames]
-    points = [tracing.length_end or (), *(line.knots if line else () for line in outlines)]
-    return tracing.cine, tracing.end_systole, [np.add(each, 0.0).tolist() for each in points]
-
-
-def _doubts(record: Record, delineation: Delineation) -> list[Caution]:
-    """The model's warnings about the cines in use, and no others."""
-    proposal = record.proposal
+def case_doubts(record: Record) -> list[Caution]:
+    """The warnings that stand whichever series is chosen."""
     doubts = [*record.analysis.notes, *record.headers.cautions]
-    swapped = {}
-    for view, tracing in delineation.tracings.items():
-        proposed = record.proposed and record.proposed.tracings.get(view)
-        if not proposed or proposed.cine.key != tracing.cine.key:
-            swapped[view] = tracing.cine.key
-    if proposal:
-        doubts += [caution for caution in proposal.warnings if caution.view not in swapped]
-    else:
+    if record.proposal is None:
         doubts.append(Caution("not-measured", f"Not measured by Atrio: {record.analysis.failure}"))
-    for view, key in swapped.items():
-        if proposal and key not in proposal.alternatives.get(view, ()):
-            message = f"The model did not take the chosen series for a {view}. Check its plane."
-            doubts.append(Caution("view-not-recognised", message, view))
-        if retraced := record.retracings.get((view, key)):
-            doubts += retraced.warnings
     return doubts
 
 
-def _own_cine(headers: Headers, tracing: Tracing) -> Cine:
-    """A cine's key can change when frames join it after signing; its frames' names do not."""
-    if all(cine.key != tracing.cine.key for cine in headers.cines):
-        for cine in headers.cines:
-            if any(frame.key == tracing.end_systole for frame in cine.frames):
-                return cine
-    return cine_named(headers, tracing.cine.key)
-
-
-def _chosen(tracings: dict[View, Tracing], view: View) -> Tracing:
-    if view not in tracings:
-        raise AtrioError(f"Choose a series for the {view} first.")
-    return tracings[view]
-
-
-def _check_bounds(tracing: Tracing, view: View) -> None:
-    """A point may lie beside the image, as where the field of view clips the wall, but not far."""
-    points = [knot for outline in tracing.outlines.values() for knot in outline.knots]
-    points += [tracing.length_end] if tracing.length_end else []
-    size = np.array([tracing.cine.columns, tracing.cine.rows])
-    if points and not (np.abs(np.array(points) - size / 2) <= size).all():
-        raise AtrioError(f"A point of the {view} lies far outside the image.")
-    if not all(0 <= chance <= 1 for chance in tracing.valve_open.values()):
-        raise AtrioError("valve_open holds probabilities, from 0 to 1.")
-
-
-def _sourced(body: BodySize, in_dicom: BodySize) -> BodySize:
+def sourced(body: BodySize, in_dicom: BodySize) -> BodySize:
     def source(value: float | None, original: float | None) -> Literal["dicom", "entered"]:
         return "dicom" if value == original else "entered"
 
@@ -192,3 +82,22 @@ def _sourced(body: BodySize, in_dicom: BodySize) -> BodySize:
         source(body.height_cm, in_dicom.height_cm),
         source(body.weight_kg, in_dicom.weight_kg),
     )
+
+
+def with_entered(body: BodySize, draft: BodySize) -> BodySize:
+    if draft.height_source == "entered":
+        body = replace(body, height_cm=draft.height_cm, height_source="entered")
+    if draft.weight_source == "entered":
+        body = replace(body, weight_kg=draft.weight_kg, weight_source="entered")
+    return body
+
+
+def body_changes(before: BodySize, after: BodySize) -> list[str]:
+    return [
+        f"{name} cleared" if new is None else f"{name} set to {new:g} {unit}"
+        for name, unit, old, new in (
+            ("Height", "cm", before.height_cm, after.height_cm),
+            ("Weight", "kg", before.weight_kg, after.weight_kg),
+        )
+        if old != new
+    ]

@@ -3,8 +3,19 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from atrio.results import Proposal, Tracing
+from atrio.results import Delineation, Proposal, Tracing
 from atrio.study import Caution, Cine, StudyInfo
+from atrio.volumes import Scan, Segmentation, VolumeProposal
+
+Drawing = Delineation | Segmentation
+
+
+class Task(StrEnum):
+    """What a case measures. A study has one case at most for each."""
+
+    BIPLANE = "biplane"
+    VOLUME = "3d"
+    STACK = "stack"
 
 
 class State(StrEnum):
@@ -15,7 +26,7 @@ class State(StrEnum):
     REJECTED = "rejected"
     WITHDRAWN = "withdrawn"
     IGNORED = "ignored"
-    """No cine at all, as in a knee, or none yet. It stays off the worklist."""
+    """No cine, as in a knee, or a scan without a whole atrium. It stays off the worklist."""
 
 
 class Kind(StrEnum):
@@ -66,6 +77,8 @@ class Headers:
     info: StudyInfo
     cines: tuple[Cine, ...]
     cautions: tuple[Caution, ...]
+    scans: tuple[Scan, ...] = ()
+    """In place of cines, for a 3D or stack case."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +86,10 @@ class Analysis:
     """One look at a study. It holds as much as was learnt before any failure."""
 
     headers: Headers | None
-    proposal: Proposal | None = None
+    proposal: Proposal | VolumeProposal | None = None
     failure: str = ""
+    crashed: bool = False
+    """Whether the failure is a breakdown, and not a finding about the study."""
     notes: tuple[Caution, ...] = ()
     """Warnings about the case's own past."""
 
@@ -89,10 +104,21 @@ class Retraced:
 
 
 @dataclass(frozen=True)
+class Resegmented:
+    """The model's masks on a scan that a reviewer chose."""
+
+    segmentation: Segmentation
+    warnings: tuple[Caution, ...]
+    model_version: str | None
+
+
+@dataclass(frozen=True)
 class Figures:
     """What the worklist shows of a case."""
 
     lav_max_ml: float | None = None
     lavi_max_ml_m2: float | None = None
+    volume_ml: float | None = None
+    volume_index_ml_m2: float | None = None
     confidence: float | None = None
     warnings: tuple[Caution, ...] = ()

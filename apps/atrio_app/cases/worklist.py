@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from atrio.study import Caution, StudyInfo
-from atrio_app.cases.values import DeliveryState, State
+from atrio_app.cases.values import DeliveryState, State, Task
 from atrio_app.store.tables import Case
 
 _LOW_CONFIDENCE = 0.5
@@ -21,11 +21,14 @@ _ROUTINE = ("height-missing", "weight-missing")
 class Row:
     id: str
     revision: int
+    task: Task
     state: State
     study: StudyInfo | None
     received_at: datetime
     lav_max_ml: float | None
     lavi_max_ml_m2: float | None
+    volume_ml: float | None
+    volume_index_ml_m2: float | None
     confidence: float | None
     warnings: tuple[Caution, ...]
     doubtful: bool
@@ -47,6 +50,7 @@ def row_of(case: Case) -> Row:
     return Row(
         id=case.id,
         revision=case.revision,
+        task=case.task,
         state=case.state,
         study=case.study,
         received_at=case.received_at,

@@ -10,9 +10,9 @@ from pynetdicom import AE
 from pynetdicom.status import code_to_category
 
 from atrio.reading.archive import requesting
-from atrio.results import SignedResult
+from atrio.volumes import Signed, SignedVolume
 from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError, archive_client
-from atrio_app.analysis.jobs import opened
+from atrio_app.analysis.jobs import opened, opened_scans
 from atrio_app.analysis.process import CrashError, Worker
 from atrio_app.settings import PacsSettings, Settings
 from fhir_export import DeliveryFailed, DeliveryHeld
@@ -21,7 +21,7 @@ _OUT_OF_RESOURCES = range(0xA700, 0xA800)
 _REJECTED_FOR_GOOD = 1
 
 
-def to_archive(settings: Settings, worker: Worker, signed: SignedResult) -> None:
+def to_archive(settings: Settings, worker: Worker, signed: Signed) -> None:
     with _worth_retrying():
         objects = worker.run(_build, signed)
         with archive_client(settings.dicomweb) as client, requesting():
@@ -32,7 +32,7 @@ def to_archive(settings: Settings, worker: Worker, signed: SignedResult) -> None
         raise _refusal("archive", code)
 
 
-def to_pacs(pacs: PacsSettings, worker: Worker, signed: SignedResult) -> None:
+def to_pacs(pacs: PacsSettings, worker: Worker, signed: Signed) -> None:
     with _worth_retrying():
         objects = worker.run(_build, signed)
     c_store(pacs, objects)
@@ -71,10 +71,11 @@ def c_store(pacs: PacsSettings, objects: Sequence[Dataset]) -> None:
         raise DeliveryHeld(f"The PACS does not accept {names}; it was sent the rest.")
 
 
-def _build(settings: Settings, signed: SignedResult) -> list[Dataset]:
+def _build(settings: Settings, signed: Signed) -> list[Dataset]:
     from atrio.reports.dicom import result_objects  # Heavy, and wanted in the worker alone.
 
-    with opened(settings, signed.study.study_instance_uid or "") as study:
+    opening = opened_scans if isinstance(signed, SignedVolume) else opened
+    with opening(settings, signed.study.study_instance_uid or "") as study:
         return result_objects(signed, study)
 
 

@@ -9,7 +9,8 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session, aliased
 
 from atrio.errors import AtrioError
-from atrio.results import SignedResult, Status
+from atrio.results import Status
+from atrio.volumes import Signed
 from atrio_app.cases.record import NotFoundError, refresh_attention
 from atrio_app.cases.values import DeliveryState, Destination
 from atrio_app.settings import DeliverySettings
@@ -56,7 +57,7 @@ class Courier:
 
     database: Database
     destination: Destination
-    send: Callable[[SignedResult], None]
+    send: Callable[[Signed], None]
     settings: DeliverySettings
 
     def step(self) -> bool:
@@ -113,7 +114,7 @@ class Courier:
             log.info("Case %s: %s is %s", delivery.case.id, _name(delivery), state)
 
 
-def _check_patient(signed: SignedResult, case: Case) -> None:
+def _check_patient(signed: Signed, case: Case) -> None:
     """A withdrawal still goes, to the record that has the result."""
     moved = case.study and case.study.patient != signed.study.patient
     if moved and signed.status is not Status.WITHDRAWN:

@@ -43,8 +43,9 @@ class CineDatastore(Datastore):  # type: ignore[misc]
 
     def get_image_info(self, image_id: str) -> Json:
         case, record = self._load(image_id)
-        cines = record.analysis.headers.cines if record.analysis.headers else ()
-        return {"state": case.state, "cines": to_jsonable_python(cines)}
+        headers = record.analysis.headers
+        series = {"cines": headers.cines, "scans": headers.scans} if headers else {}
+        return {"task": case.task, "state": case.state, **to_jsonable_python(series)}
 
     def get_labels_by_image_id(self, image_id: str) -> dict[str, str]:
         tags = list(self._labels(image_id))

@@ -1,7 +1,8 @@
-"""The four steps of the measurement, each able to start from a correction to an earlier one."""
+"""The biplane steps, each able to start from a corrected earlier one, and the scans' masks."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from tempfile import NamedTemporaryFile
 from typing import Any
 
@@ -12,31 +13,53 @@ from pydantic_core import to_json, to_jsonable_python
 from atrio.errors import AtrioError
 from atrio.geometry.outline import Outline, Point
 from atrio.measurement import measure
+from atrio.measurement.masks import measure_masks
+from atrio.reports.label_file import label_file
 from atrio.results import Delineation, Measurement, Proposal
-from atrio.study import View
+from atrio.study import BodySize, Caution, View
+from atrio.volumes import VolumeProposal
 from atrio_app.analysis import jobs
 from atrio_app.analysis.process import Worker
 from atrio_app.api.bodies import Body
-from atrio_app.cases.review import edited, paired_from
+from atrio_app.cases.outlines.editing import edited, paired_from
+from atrio_app.cases.review import sourced
+from atrio_app.cases.values import Task
 from atrio_app.wording import explain
 
 Json = dict[str, Any]
 Report = Callable[[Delineation, Measurement], Json]
+Output = tuple[str, bytes, Json]
+"""The label file's suffix and content, and the result."""
+Run = Callable[[str, Json], Output]
+
+_MONAI_KEYS = ("model", "image", "description", "client_id", "device")
 
 
-class Corrections(Body):
+class Sized(Body):
+    height_cm: float | None = None
+    weight_kg: float | None = None
+
+    def applied_to(self, body: BodySize) -> BodySize:
+        return replace(
+            body, **self.model_dump(include={"height_cm", "weight_kg"}, exclude_none=True)
+        )
+
+
+class Corrections(Sized):
     cines: dict[View, str] = Field(default_factory=dict)
     end_systole: dict[View, str] = Field(default_factory=dict)
     outlines: dict[View, dict[str, Outline]] = Field(default_factory=dict)
     length_end: dict[View, Point] = Field(default_factory=dict)
-    height_cm: float | None = None
-    weight_kg: float | None = None
+
+
+class ScanChoice(Sized):
+    scan_key: str | None = None
 
 
 class Inferer(InferTask):  # type: ignore[misc]
-    def __init__(self, worker: Worker, kind: InferType, description: str, report: Report) -> None:
-        super().__init__(kind, ["left atrium"], 2, description)
-        self._worker, self._report = worker, report
+    def __init__(self, kind: InferType, dimension: int, description: str, run: Run) -> None:
+        super().__init__(kind, ["left atrium"], dimension, description)
+        self._run = run
 
     def is_valid(self) -> bool:
         return True
@@ -45,34 +68,63 @@ class Inferer(InferTask):  # type: ignore[misc]
         study_instance_uid = request["image"].rpartition("/")[2]
         params = {key: value for key, value in request.items() if key not in _MONAI_KEYS}
         try:
-            corrections = Corrections.model_validate(params)
+            suffix, content, result = self._run(study_instance_uid, params)
         except ValidationError as error:
             raise AtrioError(f"params: {explain(error.errors())}") from error
-        headers, proposal = self._worker.run(jobs.propose, study_instance_uid, corrections.cines)
-        delineation = edited(_corrected(proposal, corrections), headers)
-        measurement = measure(delineation)
-        result = self._report(delineation, measurement) | {
-            "warnings": [*proposal.warnings, *measurement.warnings],
-            "confidence": proposal.confidence,
-            "model_version": proposal.model_version,
-        }
         # MONAI Label deletes the label file once it has sent it.
-        with NamedTemporaryFile(prefix="delineation-", suffix=".json", delete=False) as label:
-            label.write(to_json(delineation))
+        with NamedTemporaryFile(prefix="label-", suffix=suffix, delete=False) as label:
+            label.write(content)
         return label.name, to_jsonable_python(result)
 
 
-_MONAI_KEYS = ("model", "image", "description", "client_id", "device")
-
-
 def inferers(worker: Worker) -> dict[str, Inferer]:
-    steps = {
-        "es_frame": (InferType.CLASSIFICATION, "The 2ch and 4ch, and their end-systole", _es_frame),
-        "segmentation": (InferType.SEGMENTATION, "The atrium's outline on every frame", _outlines),
-        "landmarks": (InferType.DETECTION, "The mitral hinges and the atrial length", _landmarks),
-        "lavi": (InferType.OTHERS, "The whole chain, to the indexed volume", _lavi),
+    def step(kind: InferType, description: str, report: Report) -> Inferer:
+        return Inferer(kind, 2, description, partial(_outline, worker, report))
+
+    def scan(task: Task, description: str) -> Inferer:
+        return Inferer(InferType.SEGMENTATION, 3, description, partial(_segment, worker, task))
+
+    return {
+        "es_frame": step(InferType.CLASSIFICATION, "The two views' end-systole", _es_frame),
+        "segmentation": step(InferType.SEGMENTATION, "The outline on every frame", _outlines),
+        "landmarks": step(InferType.DETECTION, "The mitral hinges and the length", _landmarks),
+        "lavi": step(InferType.OTHERS, "The whole chain, to the indexed volume", _lavi),
+        "segmentation_3d": scan(Task.VOLUME, "The atrium in a 3D scan"),
+        "segmentation_stack": scan(Task.STACK, "The atrium in every phase of a cine stack"),
     }
-    return {name: Inferer(worker, *step) for name, step in steps.items()}
+
+
+def _outline(worker: Worker, report: Report, study_instance_uid: str, params: Json) -> Output:
+    corrections = Corrections.model_validate(params)
+    headers, proposal = worker.run(jobs.propose, study_instance_uid, corrections.cines)
+    delineation = edited(_corrected(proposal, corrections), headers)
+    measurement = measure(delineation)
+    result = report(delineation, measurement) | _doubt(proposal, measurement.warnings)
+    return ".json", to_json(delineation), result
+
+
+def _segment(worker: Worker, task: Task, study_instance_uid: str, params: Json) -> Output:
+    choice = ScanChoice.model_validate(params)
+    _, proposal = worker.run(jobs.segment, study_instance_uid, task, choice.scan_key)
+    drawn = proposal.delineation
+    body = sourced(choice.applied_to(drawn.body), drawn.body)
+    measurement = measure_masks(replace(drawn, body=body))
+    result = {
+        "scan_key": drawn.scan.key,
+        "phase": drawn.phase,
+        "volume_ml": measurement.volume_ml,
+        "volume_index_ml_m2": measurement.volume_index_ml_m2,
+        "measurement": measurement,
+    }
+    return ".nii.gz", label_file(drawn), result | _doubt(proposal, measurement.warnings)
+
+
+def _doubt(proposal: Proposal | VolumeProposal, more: tuple[Caution, ...]) -> Json:
+    return {
+        "warnings": [*proposal.warnings, *more],
+        "confidence": proposal.confidence,
+        "model_version": proposal.model_version,
+    }
 
 
 def _corrected(proposal: Proposal, corrections: Corrections) -> Delineation:
@@ -88,8 +140,7 @@ def _corrected(proposal: Proposal, corrections: Corrections) -> Delineation:
         tracings = paired_from(tracings, View.FOUR_CHAMBER)
     for view, point in corrections.length_end.items():
         tracings[view] = replace(tracings[view], length_end=point)
-    entered = corrections.model_dump(include={"height_cm", "weight_kg"}, exclude_none=True)
-    body = replace(proposal.delineation.body, **entered)
+    body = corrections.applied_to(proposal.delineation.body)
     return replace(proposal.delineation, tracings=tracings, body=body)
 
 

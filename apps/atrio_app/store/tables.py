@@ -7,18 +7,21 @@ from typing import Annotated, Any, ClassVar
 from sqlalchemy import Enum, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from atrio.results import Delineation, SignedResult
-from atrio.study import Caution, StudyInfo, View
+from atrio.study import Caution, StudyInfo
+from atrio.volumes import Signed
 from atrio_app.access.roles import Role
 from atrio_app.cases.values import (
     Analysis,
     DeliveryState,
     Destination,
+    Drawing,
     Figures,
     Kind,
     Origin,
+    Resegmented,
     Retraced,
     State,
+    Task,
 )
 from atrio_app.store.columns import Moment, Packed, now
 
@@ -46,7 +49,7 @@ class Case(Base):
     id: Mapped[str] = mapped_column(unique=True)
     """Random, so that links and logs say nothing of the patient."""
     study_instance_uid: Mapped[str]
-    task: Mapped[str] = mapped_column(insert_default="biplane")
+    task: Mapped[Task] = mapped_column(insert_default=Task.BIPLANE)
     state: Mapped[State] = mapped_column(index=True)
     revision: Mapped[Count]
     received_at: Mapped[Now]
@@ -77,25 +80,28 @@ class Revision(Base):
     summary: Mapped[tuple[str, ...]] = mapped_column(Packed(tuple[str, ...]))
     lav_max_ml: Mapped[float | None]
     lavi_max_ml_m2: Mapped[float | None]
+    volume_ml: Mapped[float | None]
+    volume_index_ml_m2: Mapped[float | None]
     origin: Mapped[Origin | None]
     model_version: Mapped[str | None]
     duration_s: Mapped[float | None]
     request_digest: Mapped[str | None]
     """Recognises the request that made it, should that be sent again."""
     analysis: Mapped[Analysis | None] = mapped_column(Packed(Analysis), deferred=True)
-    delineation: Mapped[Delineation | None] = mapped_column(Packed(Delineation), deferred=True)
-    proposed: Mapped[Delineation | None] = mapped_column(Packed(Delineation), deferred=True)
+    delineation: Mapped[Drawing | None] = mapped_column(Packed(Drawing), deferred=True)
+    proposed: Mapped[Drawing | None] = mapped_column(Packed(Drawing), deferred=True)
     """What the model had proposed when this was signed."""
-    signed: Mapped[SignedResult | None] = mapped_column(Packed(SignedResult), deferred=True)
+    signed: Mapped[Signed | None] = mapped_column(Packed(Signed), deferred=True)
 
 
 class Retracing(Base):
     __tablename__ = "retracings"
 
     case_number: Mapped[CaseKey]
-    view: Mapped[View] = mapped_column(primary_key=True)
-    cine_key: Mapped[str] = mapped_column(primary_key=True)
-    retraced: Mapped[Retraced] = mapped_column(Packed(Retraced))
+    view: Mapped[str] = mapped_column(primary_key=True)
+    """Empty for a scan."""
+    series_key: Mapped[str] = mapped_column(primary_key=True)
+    retraced: Mapped[Retraced | Resegmented] = mapped_column(Packed(Retraced | Resegmented))
 
 
 class Job(Base):

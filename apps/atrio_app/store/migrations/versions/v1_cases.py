@@ -25,7 +25,7 @@ def upgrade() -> None:
         _required("number", sa.Integer, key=True),
         _required("id", sa.String),
         _required("study_instance_uid", sa.String),
-        _required("task", sa.String),
+        _required("task", _NAME),
         _required("state", _NAME),
         _required("revision", sa.Integer),
         _required("received_at", sa.DateTime),
@@ -54,6 +54,8 @@ def upgrade() -> None:
         _required("summary", sa.LargeBinary),
         sa.Column("lav_max_ml", sa.Double),
         sa.Column("lavi_max_ml_m2", sa.Double),
+        sa.Column("volume_ml", sa.Double),
+        sa.Column("volume_index_ml_m2", sa.Double),
         sa.Column("origin", _NAME),
         sa.Column("model_version", sa.String),
         sa.Column("duration_s", sa.Double),
@@ -66,8 +68,8 @@ def upgrade() -> None:
     op.create_table(
         "retracings",
         _case(key=True),
-        _required("view", _NAME, key=True),
-        _required("cine_key", sa.String, key=True),
+        _required("view", sa.String, key=True),
+        _required("series_key", sa.String, key=True),
         _required("retraced", sa.LargeBinary),
     )
     op.create_table(

@@ -2,36 +2,35 @@
 
 from dataclasses import replace
 
+from atrio.evaluation.reviews import Verdict, compare
 from atrio.geometry.overlap import hausdorff
-from atrio.results import Delineation, Tracing
-from atrio.study import BodySize, View
+from atrio.results import Delineation, Proposal, Tracing
+from atrio.study import View
 from atrio_app.cases.record import Record
-from atrio_app.cases.values import Origin
+from atrio_app.cases.review import body_changes, with_entered
+from atrio_app.cases.values import Headers, Origin, Retraced
 
 
-def describe(before: Delineation | None, after: Delineation) -> list[str]:
-    """Phrases for the history. Frames are counted from 1, as on screen."""
-    before = before or Delineation({}, BodySize())
+def describe(before: Delineation, after: Delineation) -> list[str]:
+    """Frames are counted from 1, as on screen."""
     phrases = [
         f"{view}: {phrase}"
         for view in View
         for phrase in _tracing_changes(before.tracings.get(view), after.tracings.get(view))
     ]
-    for name, unit, old, new in (
-        ("Height", "cm", before.body.height_cm, after.body.height_cm),
-        ("Weight", "kg", before.body.weight_kg, after.body.weight_kg),
-    ):
-        if old != new:
-            phrases.append(f"{name} cleared" if new is None else f"{name} set to {new:g} {unit}")
+    phrases += body_changes(before.body, after.body)
     if before.method != after.method:
         phrases.append("Method changed")
     return phrases
 
 
 def provenance(record: Record, delineation: Delineation) -> tuple[Origin, str | None]:
-    """The outlines' origin, and the version of the model that they started from."""
-    offered = {key: (each.tracing, each.model_version) for key, each in record.retracings.items()}
-    if record.proposal:
+    offered = {
+        key: (each.tracing, each.model_version)
+        for key, each in record.retracings.items()
+        if isinstance(each, Retraced)
+    }
+    if isinstance(record.proposal, Proposal):
         for view, tracing in record.proposal.delineation.tracings.items():
             offered[view, tracing.cine.key] = tracing, record.proposal.model_version
     starts = [
@@ -45,18 +44,35 @@ def provenance(record: Record, delineation: Delineation) -> tuple[Origin, str | 
     return Origin.MODEL if untouched else Origin.CORRECTED, version
 
 
-def carried_over(draft: Delineation, old: Delineation | None, new: Delineation) -> Delineation:
-    """The new proposal, with what the reviewer had changed in the old one laid over it."""
-    tracings = dict(new.tracings)
-    for view, tracing in draft.tracings.items():
-        if old is None or tracing != old.tracings.get(view):
-            tracings[view] = tracing
-    body = new.body
-    if draft.body.height_source == "entered":
-        body = replace(body, height_cm=draft.body.height_cm, height_source="entered")
-    if draft.body.weight_source == "entered":
-        body = replace(body, weight_kg=draft.body.weight_kg, weight_source="entered")
-    return Delineation(tracings, body, draft.method)
+def verdicts(proposed: Delineation, signed: Delineation) -> list[str]:
+    return [
+        f"{view} {step} {verdict}"
+        for view, steps in compare(proposed, signed).items()
+        for step, verdict in steps.items()
+        if verdict is not Verdict.ACCEPTED
+    ]
+
+
+def carried_over(
+    draft: Delineation, old: Delineation | None, new: Delineation, headers: Headers
+) -> Delineation:
+    before = _on_cines(old, headers).tracings if old else {}
+    drawn = _on_cines(draft, headers).tracings
+    changed = {view: tracing for view, tracing in drawn.items() if tracing != before.get(view)}
+    return Delineation(new.tracings | changed, with_entered(new.body, draft.body), draft.method)
+
+
+def _on_cines(delineation: Delineation, headers: Headers) -> Delineation:
+    """Each tracing on the cine that now holds its end-systolic frame, if one does."""
+    tracings = {}
+    for view, old in delineation.tracings.items():
+        for cine in headers.cines:
+            keys = {frame.key for frame in cine.frames}
+            if old.end_systole in keys:
+                outlines = {key: each for key, each in old.outlines.items() if key in keys}
+                valve = {key: each for key, each in old.valve_open.items() if key in keys}
+                tracings[view] = Tracing(cine, old.end_systole, outlines, old.length_end, valve)
+    return replace(delineation, tracings=tracings)
 
 
 def _tracing_changes(before: Tracing | None, after: Tracing | None) -> list[str]:

@@ -5,9 +5,17 @@ import pytest
 from atrio_app.viewer import ohif
 from sample_data import write_study
 from tests.browser.driver import NO_WEBGL, Desk, chromium
+from tests.support.fhir import running_medplum
 from tests.support.site import running_site
 
 _numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="package")
+def medplum(tmp_path_factory):
+    """An EHR of its own, as other tests register the real study's patient too."""
+    with running_medplum(tmp_path_factory.mktemp("medplum")) as server:
+        yield server
 
 
 @pytest.fixture(scope="package")

@@ -176,7 +176,7 @@ def test_a_study_that_the_model_cannot_measure_is_done_by_hand(desk, arrive):
     row = desk.page.get_by_role("row").filter(has_text=sample.patient_id)
     expect(row).to_contain_text(case["reason"])
     row.click()
-    expect(desk.page.locator(".status")).to_contain_text(case["reason"])
+    expect(desk.page.locator("aside")).to_contain_text(case["reason"])
 
     for view in VIEWS:
         expect(desk.button("Sign")).to_be_disabled()

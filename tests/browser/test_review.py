@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 from pydicom import dcmread
+from pydicom.uid import JPEG2000Lossless, JPEGLSLossless
 
 from tests.browser.driver import VIEWS, Desk, es_index, es_knots, frame_keys
 
@@ -38,9 +39,11 @@ def archived_frames(site, case, tracing):
         case["study"]["study_instance_uid"], cine["series_instance_uid"]
     )
     shape = (-1, cine["rows"], cine["columns"])
+    sign = -1 if instances[0].PhotometricInterpretation == "MONOCHROME1" else 1
     pixels = {each.SOPInstanceUID: each.pixel_array.reshape(shape) for each in instances}
     return [
-        pixels[frame["sop_instance_uid"]][(frame["frame_number"] or 1) - 1].astype(np.float32)
+        sign
+        * pixels[frame["sop_instance_uid"]][(frame["frame_number"] or 1) - 1].astype(np.float32)
         for frame in cine["frames"]
     ]
 
@@ -149,8 +152,26 @@ def test_what_was_dragged_is_what_is_signed_and_sent(desk, case, medplum):
     assert sent["valueQuantity"]["value"] == float(on_screen)
 
 
-def test_the_outline_stays_on_its_pixels_when_zoomed_panned_and_resized(browser, site, arrive):
-    case, _ = arrive(shuffled=True, spacing_mm=(1.8, 1.3))
+def store_unusually(sample):
+    """The 2ch as signed, rescaled JPEG-LS, and the 4ch as MONOCHROME1 JPEG 2000."""
+    for path in sample.folder.rglob("*.dcm"):
+        image = dcmread(path)
+        pixels, top = image.pixel_array, 2**image.BitsStored - 1
+        if path.parent.name == "2ch":
+            image.RescaleSlope, image.RescaleIntercept = 0.5, 50
+            image.BitsStored, image.HighBit, image.PixelRepresentation = 16, 15, 1
+            image.compress(
+                JPEGLSLossless, pixels.astype("i2") * 2 - 100, generate_instance_uid=False
+            )
+        else:
+            image.PhotometricInterpretation = "MONOCHROME1"
+            image.WindowCenter = top - image.WindowCenter
+            image.compress(JPEG2000Lossless, top - pixels, generate_instance_uid=False)
+        image.save_as(path)
+
+
+def test_compressed_images_stay_under_their_outlines_as_the_view_changes(browser, site, arrive):
+    case, _ = arrive(shuffled=True, spacing_mm=(1.8, 1.3), frames=15, alter=store_unusually)
     desk = Desk(browser, site, device_scale_factor=2).log_in(f"/review/{case['id']}")
     desk.wait_for_outlines()
     before = desk.handles("2ch")
@@ -165,7 +186,8 @@ def test_the_outline_stays_on_its_pixels_when_zoomed_panned_and_resized(browser,
     desk.page.mouse.up()
     desk.photograph()  # waits for the next drawing
     assert np.abs(desk.handles("2ch") - before).max() > 10
-    assert_outline_is_on_its_pixels(desk, case, "2ch", zoom=2)
+    for view in VIEWS:
+        assert_outline_is_on_its_pixels(desk, case, view, zoom=2)
     assert desk.case["revision"] == case["revision"]
     desk.page.context.close()
     assert desk.faults == []

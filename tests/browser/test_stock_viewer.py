@@ -28,7 +28,9 @@ SHOWN = """(ending) => cornerstone.getEnabledElements().some(({ viewport }) =>
 
 @pytest.fixture(scope="module")
 def stock(launch, site, arrive):
-    arrive(patient_id="STOCK-classic-2", frames=12, study_date=date(2021, 6, 7))
+    arrive(patient_id="STOCK-12", frames=12, study_date=date(2021, 6, 7))
+    earlier, _ = arrive(patient_id="STOCK-1", frames=12, study_date=date(2022, 8, 9))
+    site.login().sign(earlier["id"])
     with launch(SOFTWARE_WEBGL) as browser:
         desk = Desk(browser, site, viewport={"width": 1000, "height": 600}).log_in()
         desk.page.evaluate("localStorage.shownTours = JSON.stringify(['basicViewerTour'])")
@@ -45,7 +47,7 @@ def coloured_pixels(desk):
 @pytest.mark.parametrize("kind", ["classic", "enhanced"])
 def test_the_segmentation_is_on_its_frame_and_no_other_patient_shows(stock, site, arrive, kind):
     options = {"shuffled": True, "enhanced": kind == "enhanced", "spacing_mm": (1.3, 1.8)}
-    case, sample = arrive(patient_id=f"STOCK-{kind}", frames=12, **options)
+    case, sample = arrive(patient_id="STOCK-1", in_ehr=False, frames=12, **options)
     tracing = stock.api.sign(case["id"])["review"]["delineation"]["tracings"]["4ch"]
     stock.api.settled_deliveries(case["id"])
     study = sample.study_instance_uid
@@ -66,7 +68,7 @@ def test_the_segmentation_is_on_its_frame_and_no_other_patient_shows(stock, site
     page.wait_for_function(SHOWN, arg=frame, polling=500)
     eventually(lambda: coloured_pixels(stock) > 300, "the mask on screen")
 
-    expect(page.get_by_text("14-Mar-2025").first).to_be_visible()
+    expect(page.get_by_text("09-Aug-2022").first).to_be_visible()
     expect(page.get_by_text("07-Jun-2021")).to_have_count(0)
     page.goto("about:blank")
     assert stock.faults == []

@@ -28,12 +28,12 @@ export function patientName({ name }) {
     const [family, ...rest] = group.split("^");
     return [family, rest.filter(Boolean).join(" ")].filter(Boolean).join(", ");
   });
-  return written.filter(Boolean).join(" · ") || "No name";
+  return written.filter(Boolean).join("=") || "No name";
 }
 
 /** @param {{sex: ?string, age_years: ?number}} patient */
 export function sexAndAge({ sex, age_years: age }) {
-  return [sex, age !== null && `${Math.floor(age)} y`].filter(Boolean).join(", ") || "–";
+  return [sex, age !== null && `${Math.floor(age)} y`].filter(Boolean).join(", ");
 }
 
 const DAY = { day: "numeric", month: "short", year: "numeric" };

@@ -27,7 +27,7 @@ const search = html("input", {
   placeholder: "Search by name, ID, accession number or date",
   "aria-label": "Search",
   autofocus: true,
-  oninput: () => turnTo(tab, 0),
+  oninput: () => turnTo("all", 0),
   onkeydown: ({ key }) => key === "Enter" && table.querySelector("a")?.click(),
 });
 const tabs = html("nav.tabs");
@@ -80,7 +80,8 @@ function row(entry) {
       "td.notes",
       entry.flags.map(({ message }) => html("p.bad", message)),
       entry.reason && html(entry.state === "failed" ? "p.bad" : "p", entry.reason),
-      entry.warnings.map(({ message }) => html("p.caution", { title: message }, message)),
+      entry.state !== "failed" &&
+        entry.warnings.map(({ message }) => html("p.caution", { title: message }, message)),
     ),
     html("td", delivery && html(`span.badge.${delivery}`, DELIVERY_STATES[delivery])),
   );

@@ -150,8 +150,8 @@ export class Draft extends EventTarget {
   }
 
   async pollDeliveries() {
-    this.case.deliveries = await this.#call("GET", "deliveries");
-    this.changed();
+    const asked = this.case; // a decision made meanwhile brings newer deliveries of its own
+    asked.deliveries = await this.#call("GET", "deliveries");
   }
 
   get #saved() {

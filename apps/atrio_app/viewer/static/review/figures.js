@@ -16,7 +16,7 @@ export function patientBanner({ patient, study_date: date, accession_number: acc
       "dl",
       fact("ID", patient.id || "–"),
       fact("Born", day(patient.birth_date)),
-      fact("Sex, age", sexAndAge(patient)),
+      fact("Sex, age", sexAndAge(patient) || "–"),
       fact("Study", day(date)),
       fact("Accession", accession || "–"),
     ),

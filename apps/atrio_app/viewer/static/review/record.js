@@ -27,7 +27,9 @@ export class Record {
 
   paint() {
     const { draft } = this.#screen;
-    const { state, reason, flags, signature, confidence, doubtful, deliveries } = draft.case;
+    const { state, flags, signature, confidence, doubtful, deliveries } = draft.case;
+    const repeats = ({ message }) => state === "failed" && message.includes(draft.case.reason);
+    const reason = draft.review.warnings.some(repeats) ? "" : draft.case.reason;
     const signed = [draft.case.lavi_max_ml_m2, draft.case.lav_max_ml];
     const amending = draft.decided && draft.editable && signed;
     const saved = draft.case.draft;
@@ -39,8 +41,12 @@ export class Record {
     const current = deliveries.filter((d) => open(d) || d.version === signature.version);
     this.#paintDeliveries(current.map((delivery) => ({ ...delivery, updated_at: null })));
     if (this.#poll === null && current.some(({ state }) => state === "pending")) {
-      const poll = () => draft.pollDeliveries().catch(() => draft.changed());
-      this.#poll = setTimeout(() => ((this.#poll = null), poll()), POLL_MS);
+      const poll = async () => {
+        await draft.pollDeliveries().catch(console.error); // the next poll tries again
+        this.#poll = null;
+        draft.changed();
+      };
+      this.#poll = setTimeout(poll, POLL_MS);
     }
   }
 

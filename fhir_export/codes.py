@@ -34,6 +34,12 @@ class Quantity(StrEnum):
     RESERVOIR_STRAIN = "la-reservoir-strain"
     CONDUIT_STRAIN = "la-conduit-strain"
     BOOSTER_STRAIN = "la-booster-strain"
+    VOLUME_3D = "lav-3d"
+    INDEX_3D = "lavi-3d"
+    STACK_MAX = "lav-max-stack"
+    STACK_INDEX = "lavi-max-stack"
+    STACK_MIN = "lav-min-stack"
+    STACK_EMPTYING = "la-total-emptying-fraction-stack"
 
 
 @dataclass(frozen=True)
@@ -99,6 +105,40 @@ CONCEPTS = {
         "Left atrial booster long-axis strain by MR",
         "%",
         "The part of the reservoir strain that is lost as the atrium contracts.",
+    ),
+    Quantity.VOLUME_3D: Concept(
+        "Left atrial volume with vein stubs by 3D MR",
+        "mL",
+        "The volume of a mask on a 3D late-gadolinium or bright-blood scan, at the one moment of "
+        "the heartbeat that the scan shows. It includes stubs of the pulmonary veins, so biplane "
+        "reference ranges do not apply.",
+    ),
+    Quantity.INDEX_3D: Concept(
+        "Left atrial volume index with vein stubs by 3D MR",
+        "mL/m2",
+        "The volume by 3D MR divided by body surface area.",
+    ),
+    Quantity.STACK_MAX: Concept(
+        "Left atrial maximum volume with vein stubs by MR cine stack",
+        "mL",
+        "The sum of the slice areas times the distance between slices, in the largest phase of a "
+        "stack of cines. It includes stubs of the pulmonary veins, so biplane reference ranges do "
+        "not apply.",
+    ),
+    Quantity.STACK_INDEX: Concept(
+        "Left atrial maximum volume index with vein stubs by MR cine stack",
+        "mL/m2",
+        "The maximum volume by cine stack divided by body surface area.",
+    ),
+    Quantity.STACK_MIN: Concept(
+        "Left atrial minimum volume with vein stubs by MR cine stack",
+        "mL",
+        "The smallest volume by cine stack in the cycle.",
+    ),
+    Quantity.STACK_EMPTYING: Concept(
+        "Left atrial total emptying fraction by MR cine stack",
+        "%",
+        "(maximum - minimum) / maximum volume, both by cine stack.",
     ),
 }
 

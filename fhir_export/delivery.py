@@ -5,17 +5,20 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from atrio.results import SignedResult, Status
+from atrio.results import Status
 from atrio.study import StudyInfo
+from atrio.volumes import Signed
+from fhir_export.codes import Quantity
 from fhir_export.ehr import send
 from fhir_export.errors import DeliveryFailed, DeliveryHeld
 from fhir_export.folder import write_bundle
+from fhir_export.observations import figures
 from fhir_export.settings import FhirSettings
 
 _LONGEST_MESSAGE = 600
 
 
-def deliver(signed: SignedResult, settings: FhirSettings, folder: Path) -> None:
+def deliver(signed: Signed, settings: FhirSettings, folder: Path) -> None:
     """Make the EHR, or else `folder`, say what was signed.
 
     It may be repeated, and an earlier version may be left out, but one study's deliveries must
@@ -23,7 +26,7 @@ def deliver(signed: SignedResult, settings: FhirSettings, folder: Path) -> None:
     """
     if not signed.study.study_instance_uid:
         raise DeliveryHeld("The study has no Study Instance UID, by which its result is found.")
-    if signed.measurement.lav_max_ml is None and signed.status is not Status.WITHDRAWN:
+    if figures(signed).keys() <= {Quantity.BSA} and signed.status is not Status.WITHDRAWN:
         raise DeliveryHeld("The signed result has no volume.")
     try:
         if settings.url:

@@ -5,10 +5,11 @@ times out and lands late can neither duplicate a result nor undo its amendment.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from atrio.results import SignedResult, Status
+from atrio.results import Status
 from atrio.study import BodySize, Patient, StudyInfo
+from atrio.volumes import Signed, lineages
 from fhir_export.client import Client, connect, refusal, resource_in
 from fhir_export.codes import Json, Quantity
 from fhir_export.errors import DeliveryFailed
@@ -21,6 +22,7 @@ from fhir_export.identity import (
     placeholder,
     token,
 )
+from fhir_export.observations import possible_figures
 from fhir_export.patient import patient_identifier, the_record
 from fhir_export.plan import Write, plan, resolved
 from fhir_export.resources import device
@@ -30,12 +32,13 @@ from fhir_export.settings import FhirSettings
 _MOST_ENTRIES = 8
 
 
-def send(signed: SignedResult, settings: FhirSettings) -> None:
+def send(signed: Signed, settings: FhirSettings) -> None:
     with connect(settings) as client:
         # A withdrawal matches no patient: it must get through even if that was the mistake.
         withdrawn = signed.status is Status.WITHDRAWN
         subject = None if withdrawn else _subject(client, signed.study.patient)
-        planned = plan(signed, settings, subject, _held(client, signed.study))
+        held = _held(client, signed.study, signed.lineage, possible_figures(signed))
+        planned = plan(signed, settings, subject, held, _other_reports(client, signed))
         if settings.mode == "observations":
             for write in _outstanding(planned, {}):
                 _write_alone(client, write)
@@ -49,7 +52,7 @@ def send(signed: SignedResult, settings: FhirSettings) -> None:
 def check_access(settings: FhirSettings) -> None:
     """Raise what a delivery would, if Atrio cannot log in and search. Nothing is written."""
     with connect(settings) as client:
-        _held(client, StudyInfo("0", Patient(), BodySize()))
+        _held(client, StudyInfo("0", Patient(), BodySize()), "0", [Quantity.LAV_MAX])
 
 
 def _subject(client: Client, patient: Patient) -> Json:
@@ -58,12 +61,22 @@ def _subject(client: Client, patient: Patient) -> Json:
     return {"reference": address(record)}
 
 
-def _held(client: Client, study: StudyInfo) -> list[Json]:
-    held = _find(client, "Observation", [identifier(study, quantity) for quantity in Quantity])
+def _held(
+    client: Client, study: StudyInfo, lineage: str, quantities: Iterable[Quantity]
+) -> list[Json]:
+    held = _find(client, "Observation", [identifier(lineage, each) for each in quantities])
     if client.settings.mode == "transaction":
-        held += _find(client, "DiagnosticReport", [identifier(study, REPORT)])
+        held += _find(client, "DiagnosticReport", [identifier(lineage, REPORT)])
         held += _find(client, "ImagingStudy", [dicom_identifier(study)])
     return held
+
+
+def _other_reports(client: Client, signed: Signed) -> list[Json]:
+    """Looked up only where an ImagingStudy might be retracted, which a first version never does."""
+    if client.settings.mode != "transaction" or signed.version == 1:
+        return []
+    others = [each for each in lineages(signed.study) if each != signed.lineage]
+    return _find(client, "DiagnosticReport", [identifier(each, REPORT) for each in others])
 
 
 def _find(client: Client, resource_type: str, identifiers: Sequence[Json]) -> list[Json]:

@@ -6,16 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-from atrio.results import SignedResult, Status
+from atrio.results import Status
+from atrio.volumes import Signed
 from fhir_export import resources
-from fhir_export.codes import Json, Quantity
+from fhir_export.codes import Json
 from fhir_export.identity import placeholder
+from fhir_export.observations import possible_figures
 from fhir_export.patient import patient_identifier
 from fhir_export.plan import Write, plan
 from fhir_export.settings import FhirSettings
 
 
-def write_bundle(signed: SignedResult, settings: FhirSettings, folder: Path) -> None:
+def write_bundle(signed: Signed, settings: FhirSettings, folder: Path) -> None:
     before = _path(folder, replace(signed, version=signed.version - 1))
     try:
         previous = json.loads(before.read_bytes())
@@ -36,7 +38,7 @@ def write_bundle(signed: SignedResult, settings: FhirSettings, folder: Path) -> 
         draft.unlink(missing_ok=True)
 
 
-def bundle(signed: SignedResult, settings: FhirSettings, previous: Json | None = None) -> Json:
+def bundle(signed: Signed, settings: FhirSettings, previous: Json | None = None) -> Json:
     """A transaction that needs no ids. `previous` is the bundle of the signature before."""
     if previous:
         sent = [entry["resource"] for entry in previous["entry"]]
@@ -54,16 +56,17 @@ def bundle(signed: SignedResult, settings: FhirSettings, previous: Json | None =
     return {"resourceType": "Bundle", "type": "transaction", "entry": whole}
 
 
-def _all_that_may_stand(signed: SignedResult, settings: FhirSettings) -> list[Json]:
+def _all_that_may_stand(signed: Signed, settings: FhirSettings) -> list[Json]:
     """With the last bundle collected from the folder, any figure may have been in it."""
     subject = _subject(signed, settings)
     images = resources.imaging_study(signed, settings, subject)
     standing = replace(signed, status=Status.AMENDED)
-    blanks = resources.findings(standing, dict.fromkeys(Quantity), settings, subject, images)
+    unknown = dict.fromkeys(possible_figures(signed))
+    blanks = resources.findings(standing, unknown, settings, subject, images)
     return [images, *blanks]
 
 
-def _subject(signed: SignedResult, settings: FhirSettings) -> Json:
+def _subject(signed: Signed, settings: FhirSettings) -> Json:
     return {"type": "Patient", "identifier": patient_identifier(signed.study.patient, settings)}
 
 
@@ -76,6 +79,6 @@ def _entry(write: Write) -> Json:
     return {"fullUrl": placeholder(write.resource), "resource": write.resource, "request": request}
 
 
-def _path(folder: Path, signed: SignedResult) -> Path:
-    study = quote(str(signed.study.study_instance_uid), safe="")
+def _path(folder: Path, signed: Signed) -> Path:
+    study = quote(signed.lineage.replace("/", "-"), safe="")
     return folder / f"{study}-v{signed.version:03}.json"

@@ -10,9 +10,9 @@ REPORT = "report"
 IMAGES = "images"
 
 
-def identifier(study: StudyInfo, part: str) -> Json:
-    """`part` is a Quantity, REPORT or IMAGES."""
-    return {"system": IDENTIFIER_SYSTEM, "value": f"{study.study_instance_uid}/{part}"}
+def identifier(lineage: object, part: str) -> Json:
+    """A Quantity or the REPORT of a signature's lineage, or the IMAGES of a study's UID."""
+    return {"system": IDENTIFIER_SYSTEM, "value": f"{lineage}/{part}"}
 
 
 def dicom_identifier(study: StudyInfo) -> Json:

@@ -1,6 +1,7 @@
 """Which figures a signature states, and what an Observation says of each."""
 
-from atrio.results import BsaFormula, LengthConstruction, LengthRule, Method, SignedResult
+from atrio.results import BsaFormula, Delineation, LengthConstruction, LengthRule, SignedResult
+from atrio.volumes import ScanKind, Segmentation, Signed
 from fhir_export.codes import (
     CODE_SYSTEM,
     CONCEPTS,
@@ -25,36 +26,54 @@ _LENGTHS = {
     LengthConstruction.PERPENDICULAR: "perpendicular to the hinge line",
 }
 _RULES = {LengthRule.SHORTER: "the shorter", LengthRule.MEAN: "the mean"}
+_BIPLANE_FUNCTION = {
+    Quantity.LAV_MIN: "lav_min_ml",
+    Quantity.LAV_PRE_A: "lav_pre_a_ml",
+    Quantity.TOTAL_EMPTYING: "total_emptying_percent",
+    Quantity.PASSIVE_EMPTYING: "passive_emptying_percent",
+    Quantity.ACTIVE_EMPTYING: "active_emptying_percent",
+    Quantity.RESERVOIR_STRAIN: "reservoir_strain_percent",
+    Quantity.CONDUIT_STRAIN: "conduit_strain_percent",
+    Quantity.BOOSTER_STRAIN: "booster_strain_percent",
+}
+_STACK_FUNCTION = {
+    Quantity.STACK_MIN: "lav_min_ml",
+    Quantity.STACK_EMPTYING: "total_emptying_percent",
+}
+_SCANS = {ScanKind.VOLUME: "a 3D MR scan", ScanKind.STACK: "a stack of MR cines"}
+_INDICES = (Quantity.LAVI_MAX, Quantity.INDEX_3D, Quantity.STACK_INDEX)
 _STRAINS = (Quantity.RESERVOIR_STRAIN, Quantity.CONDUIT_STRAIN, Quantity.BOOSTER_STRAIN)
 
 
-def figures(signed: SignedResult) -> dict[Quantity, float]:
-    measurement, function = signed.measurement, signed.measurement.function
-    values = {
-        Quantity.LAVI_MAX: measurement.lavi_max_ml_m2,
-        Quantity.LAV_MAX: measurement.lav_max_ml,
-        Quantity.BSA: measurement.bsa_m2,
-    }
-    if function and signed.function_confirmed:
-        values |= {
-            Quantity.LAV_MIN: function.lav_min_ml,
-            Quantity.LAV_PRE_A: function.lav_pre_a_ml,
-            Quantity.TOTAL_EMPTYING: function.total_emptying_percent,
-            Quantity.PASSIVE_EMPTYING: function.passive_emptying_percent,
-            Quantity.ACTIVE_EMPTYING: function.active_emptying_percent,
-            Quantity.RESERVOIR_STRAIN: function.reservoir_strain_percent,
-            Quantity.CONDUIT_STRAIN: function.conduit_strain_percent,
-            Quantity.BOOSTER_STRAIN: function.booster_strain_percent,
-        }
+def figures(signed: Signed) -> dict[Quantity, float]:
     return {
         quantity: round(float(value), CONCEPTS[quantity].decimals)
-        for quantity, value in values.items()
+        for quantity, value in possible_figures(signed).items()
         if value is not None
     }
 
 
+def possible_figures(signed: Signed) -> dict[Quantity, float | None]:
+    """All that a result of this kind can state, with None for what this signature does not."""
+    bsa = {Quantity.BSA: signed.measurement.bsa_m2}
+    if isinstance(signed, SignedResult):
+        index, volume = signed.measurement.lavi_max_ml_m2, signed.measurement.lav_max_ml
+        sizes, names = {Quantity.LAVI_MAX: index, Quantity.LAV_MAX: volume}, _BIPLANE_FUNCTION
+    else:
+        index, volume = signed.measurement.volume_index_ml_m2, signed.measurement.volume_ml
+        if signed.delineation.scan.kind is ScanKind.VOLUME:
+            return {Quantity.INDEX_3D: index, Quantity.VOLUME_3D: volume} | bsa
+        sizes, names = {Quantity.STACK_INDEX: index, Quantity.STACK_MAX: volume}, _STACK_FUNCTION
+    function = signed.measurement.function if signed.function_confirmed else None
+    return (
+        sizes
+        | bsa
+        | {q: getattr(function, name) if function else None for q, name in names.items()}
+    )
+
+
 def observation_elements(
-    quantity: Quantity, value: float | None, signed: SignedResult, settings: FhirSettings
+    quantity: Quantity, value: float | None, signed: Signed, settings: FhirSettings
 ) -> Json:
     """The elements that differ from one Observation of a study to the next."""
     concept = CONCEPTS[quantity]
@@ -73,26 +92,32 @@ def observation_elements(
         "code": {"coding": codings, "text": concept.display},
         "valueQuantity": None if value is None else amount,
         "bodySite": site,
-        "method": _method(quantity, signed.delineation.method),
+        "method": _method(quantity, signed.delineation),
         "note": [{"text": text} for text in [*notes, *remarks(signed)]],
     }
 
 
-def remarks(signed: SignedResult) -> list[str]:
+def remarks(signed: Signed) -> list[str]:
     reason = [f"Reason for the change: {signed.reason}"] if signed.reason.strip() else []
     return [*reason, "Measured with Atrio: research use, not a medical device."]
 
 
-def _method(quantity: Quantity, method: Method) -> Json:
-    formula_code, formula = _BSA_FORMULAE[method.bsa_formula]
+def _method(quantity: Quantity, drawn: Delineation | Segmentation) -> Json:
+    if isinstance(drawn, Segmentation):
+        formula_code, formula = _BSA_FORMULAE[drawn.bsa_formula]
+        code = coded(DICOM, "126030", "Sum of segmented voxel volumes")
+        text = f"A mask on {_SCANS[drawn.scan.kind]}, with stubs of the pulmonary veins"
+    else:
+        formula_code, formula = _BSA_FORMULAE[drawn.method.bsa_formula]
+        code = coded(DICOM, "125204", "Area-length biplane")
+        text = (
+            f"Biplane area-length on MR cines, with {_RULES[drawn.method.length_rule]} of the two "
+            f"lengths {_LENGTHS[drawn.method.length_construction]}"
+        )
     if quantity is Quantity.BSA:
         return coded(DICOM, formula_code) | {"text": formula}
     if quantity in _STRAINS:
         return {"text": "Long-axis strain on two- and four-chamber MR cines"}
-    text = (
-        f"Biplane area-length on MR cines, with {_RULES[method.length_rule]} of the two lengths "
-        f"{_LENGTHS[method.length_construction]}"
-    )
-    if quantity is Quantity.LAVI_MAX:
+    if quantity in _INDICES:
         text += f", indexed to body surface area by {formula}"
-    return coded(DICOM, "125204", "Area-length biplane") | {"text": text}
+    return code | {"text": text}

@@ -9,7 +9,8 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from atrio.results import SignedResult, Status
+from atrio.results import Status
+from atrio.volumes import Signed
 from fhir_export import resources
 from fhir_export.codes import IDENTIFIER_SYSTEM, Json
 from fhir_export.errors import DeliveryHeld
@@ -49,11 +50,16 @@ class Write:
 
 
 def plan(
-    signed: SignedResult, settings: FhirSettings, subject: Json | None, held: Sequence[Json]
+    signed: Signed,
+    settings: FhirSettings,
+    subject: Json | None,
+    held: Sequence[Json],
+    other_reports: Sequence[Json] = (),
 ) -> list[Write]:
     """Writes, each after those that it refers to. A withdrawal has no `subject`.
 
-    `held` is what the record has for this study: Atrio's resources, and any ImagingStudy.
+    `held` is what the record has for this result: Atrio's resources, and any ImagingStudy.
+    `other_reports` are those of the study's other results, which share that ImagingStudy.
     """
     signed_at = signed.signed_at.replace(microsecond=0)
     if any(datetime.fromisoformat(r["issued"]) > signed_at for r in held if "issued" in r):
@@ -63,6 +69,13 @@ def plan(
         )
     writes, kept = _statements(signed, settings, subject, held) if subject else ([], None)
     spoken_for = [kept, *(write.replaces for write in writes)]
+    spoken_for += [
+        resource
+        for resource in held
+        for report in filter(_stands, other_reports)
+        if resource["resourceType"] == "ImagingStudy"
+        and _same_patient(resource.get("subject", {}), report.get("subject", {}))
+    ]
     leftovers = [resource for resource in held if name_of(resource) and resource not in spoken_for]
     # One that this signature has already retracted is still a target of its Provenance.
     retractions = [
@@ -82,7 +95,7 @@ def plan(
 
 
 def _statements(
-    signed: SignedResult, settings: FhirSettings, subject: Json, held: Sequence[Json]
+    signed: Signed, settings: FhirSettings, subject: Json, held: Sequence[Json]
 ) -> tuple[list[Write], Json | None]:
     """The writes that state the result, and the ImagingStudy that is used as it stands."""
     theirs = [resource for resource in held if _same_patient(resource.get("subject", {}), subject)]

@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 
 from fhir.resources.R4B import get_fhir_model_class
 
-from atrio.results import SignedResult, Status
+from atrio.results import Status
 from atrio.study import StudyInfo
+from atrio.volumes import Signed
 from fhir_export.codes import (
     CONCEPTS,
     DICOM,
@@ -29,7 +30,7 @@ from fhir_export.settings import FhirSettings
 _ACTIVITIES = {Status.FINAL: "CREATE", Status.AMENDED: "UPDATE", Status.WITHDRAWN: "NULLIFY"}
 
 
-def device(signed: SignedResult) -> Json:
+def device(signed: Signed) -> Json:
     versions = {"software": signed.software_version, "model": signed.model_version}
     known = {kind: version for kind, version in versions.items() if version}
     return _build(
@@ -42,10 +43,13 @@ def device(signed: SignedResult) -> Json:
     )
 
 
-def imaging_study(signed: SignedResult, settings: FhirSettings, subject: Json) -> Json:
+def imaging_study(signed: Signed, settings: FhirSettings, subject: Json) -> Json:
     return _build(
         "ImagingStudy",
-        identifier=[dicom_identifier(signed.study), identifier(signed.study, IMAGES)],
+        identifier=[
+            dicom_identifier(signed.study),
+            identifier(signed.study.study_instance_uid, IMAGES),
+        ],
         status="available",
         modality=[coding(DICOM, "MR")],
         subject=subject,
@@ -56,7 +60,7 @@ def imaging_study(signed: SignedResult, settings: FhirSettings, subject: Json) -
 
 
 def findings(
-    signed: SignedResult,
+    signed: Signed,
     figures: Mapping[Quantity, float | None],
     settings: FhirSettings,
     subject: Json,
@@ -76,7 +80,7 @@ def findings(
     observations = [
         _build(
             "Observation",
-            identifier=[identifier(signed.study, quantity)],
+            identifier=[identifier(signed.lineage, quantity)],
             partOf=[_link(images, logical=alone)],
             device=_link(device(signed), logical=alone) | {"display": "Atrio"},
             **shared,
@@ -93,7 +97,7 @@ def findings(
     ]
     report = _build(
         "DiagnosticReport",
-        identifier=[identifier(signed.study, REPORT)],
+        identifier=[identifier(signed.lineage, REPORT)],
         category=[coded(f"{HL7}/v2-0074", "RAD", "Radiology")],
         code=coded(LOINC, "24748-6", "MR Heart") | {"text": "Left atrial measurements, MR"},
         resultsInterpreter=shared["performer"],
@@ -105,10 +109,10 @@ def findings(
     return [*observations, report]
 
 
-def provenance(signed: SignedResult, settings: FhirSettings, targets: Sequence[Json]) -> Json:
+def provenance(signed: Signed, settings: FhirSettings, targets: Sequence[Json]) -> Json:
     roles = f"{HL7}/provenance-participant-type"
     second = int(signed.signed_at.timestamp())
-    signature = f"{signed.study.study_instance_uid}/{signed.version}/{second}"
+    signature = f"{signed.lineage}/{signed.version}/{second}"
     return _build(
         "Provenance",
         # Provenance has no identifier, so a retry finds it by this tag.
@@ -124,7 +128,7 @@ def provenance(signed: SignedResult, settings: FhirSettings, targets: Sequence[J
     )
 
 
-def retraction(resource: Json, signed: SignedResult) -> Json:
+def retraction(resource: Json, signed: Signed) -> Json:
     """The resource as it was, marked as entered in error by this signature."""
     changed = {"status": Status.WITHDRAWN.value}
     if "issued" in resource:
@@ -163,12 +167,12 @@ def _link(target: Json, *, logical: bool = False) -> Json:
     return {"reference": address(target)}
 
 
-def _ai_label(signed: SignedResult) -> Json | None:
+def _ai_label(signed: Signed) -> Json | None:
     label = coding(f"{HL7}/v3-ObservationValue", "AIAST")
     return {"security": [label]} if signed.model_version else None
 
 
-def _reviewer(signed: SignedResult, settings: FhirSettings) -> Json:
+def _reviewer(signed: Signed, settings: FhirSettings) -> Json:
     number = {
         "system": settings.practitioner_identifier_system,
         "value": signed.reviewer.practitioner_id,

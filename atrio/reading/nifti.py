@@ -158,7 +158,9 @@ def frame_step_ms(header: Any, frames: int) -> float | None:
 
 def finite_frames(voxels: Any, frames: Sequence[int]) -> Floats:
     pixels: Floats = np.ascontiguousarray(voxels[list(frames)], dtype=np.float32)
-    return np.nan_to_num(pixels, posinf=0, neginf=0)  # Resampling leaves NaN outside the field.
+    if voxels.dtype.kind == "f":
+        pixels[~np.isfinite(pixels)] = 0  # Resampling leaves NaN outside the field.
+    return pixels
 
 
 def no_datasets() -> NoReturn:

@@ -14,6 +14,15 @@ from atrio.reports.dicom import result_objects
 from atrio.results import Delineation, Reviewer, SignedResult, Status, Tracing
 from atrio.study import View
 
+SIGNATURE = {
+    "reviewer": Reviewer("Sample Reviewer", "R-1"),
+    "signed_at": datetime(2025, 3, 14, 12, 30, tzinfo=UTC),
+    "version": 1,
+    "status": Status.FINAL,
+    "software_version": "1.2.3",
+    "model_version": "m-1",
+}
+
 
 def sign(study, tracings, **changes):
     delineation = Delineation(tracings, study.info.body)
@@ -23,12 +32,7 @@ def sign(study, tracings, **changes):
         delineation=delineation,
         measurement=measurement,
         warnings=measurement.warnings,
-        reviewer=Reviewer("Sample Reviewer", "R-1"),
-        signed_at=datetime(2025, 3, 14, 12, 30, tzinfo=UTC),
-        version=1,
-        status=Status.FINAL,
-        software_version="1.2.3",
-        model_version="m-1",
+        **SIGNATURE,
         reference=reference_for(study.info.patient, measurement.lavi_max_ml_m2),
     )
     return replace(signed, **changes)

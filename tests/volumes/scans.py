@@ -1,7 +1,6 @@
 """Scans whose masks are known, and their signed results."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import numpy as np
 import pydicom
@@ -10,9 +9,9 @@ from atrio.geometry.plane import Plane
 from atrio.geometry.runs import encode_runs
 from atrio.measurement.masks import measure_masks
 from atrio.reading.scans import open_scans
-from atrio.results import Reviewer, Status
 from atrio.study import BodySize, Cine, Frame
 from atrio.volumes import Scan, ScanKind, Segmentation, SignedVolume, masks_by_frame
+from tests.reports.signing import SIGNATURE
 
 
 def truth_on(scan, sample, body=None):
@@ -34,12 +33,7 @@ def sign(segmentation, info, **changes):
         delineation=segmentation,
         measurement=measurement,
         warnings=measurement.warnings,
-        reviewer=Reviewer("Sample Reviewer", "R-1"),
-        signed_at=datetime(2025, 3, 14, 12, 30, tzinfo=UTC),
-        version=1,
-        status=Status.FINAL,
-        software_version="1.2.3",
-        model_version="m-1",
+        **SIGNATURE,
     )
     return replace(signed, **changes)
 

@@ -17,6 +17,8 @@ from sample_data import render_volume, write_scan_study, write_study
 from tests.reading.studies import save
 from tests.volumes.scans import flat, slices_of
 
+CUT_SHORT = "does not cover|ends inside|No left atrium"
+
 
 def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
@@ -71,8 +73,19 @@ def test_a_stack_beside_cines_has_a_curve_and_a_comparison(tmp_path):
 
 
 def test_a_stack_that_ends_inside_the_atrium_is_refused(stack, tmp_path):
-    with pytest.raises(AtrioError, match=r"does not cover|No left atrium"):
+    with pytest.raises(AtrioError, match=CUT_SHORT):
         segment_scan(save(tmp_path, flat(slices_of(stack)[:6])))
+
+
+def test_half_of_an_oblique_scan_is_refused_and_a_gap_is_bridged(tmp_path):
+    sample = write_scan_study(tmp_path / "whole", "3d", step_mm=2, normal=(0.7, 0.7, 0.1))
+    slices = slices_of(sample)
+    with pytest.raises(AtrioError, match=CUT_SHORT):
+        segment_scan(save(tmp_path / "half", flat(slices[:34])))
+    whole = segment_scan(sample.folder)
+    gapped = segment_scan(save(tmp_path / "gap", flat(slices[:29] + slices[31:])))
+    assert gapped.measurement.volume_ml == pytest.approx(whole.measurement.volume_ml, rel=0.04)
+    assert "slice-missing" in [each.code for each in gapped.warnings]
 
 
 @pytest.mark.parametrize("flaw", ["noise", "blank slice"])

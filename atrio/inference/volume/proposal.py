@@ -23,6 +23,9 @@ from atrio.volumes import (
 
 _MAX_TRIES = 6
 _MAX_AREA_AT_BLANK_CM2 = 3.0
+_END_MM = 3.0
+_MAX_AREA_AT_END_CM2 = 8.0
+"""Labelled atria with their veins reach 7 cm² this close to the end of a scan."""
 _NAMES = {None: "3D scan or cine stack", ScanKind.VOLUME: "3D scan", ScanKind.STACK: "cine stack"}
 
 
@@ -48,7 +51,7 @@ def propose_volume(
                 [lattice.interpolated(phase).T for phase in voxels], lattice.affine, models
             )
             masks = [lattice.on_slices(mask.T) for mask in found.masks]
-            _refuse_blank_slices(candidate, voxels, masks)
+            _require_coverage(candidate, voxels, masks)
         except AtrioError as error:
             refused[candidate.key] = candidate, error
             continue
@@ -69,13 +72,20 @@ def propose_volume(
     raise AtrioError(" ".join([f"The study has no {_NAMES[kind]}.", *losses]))
 
 
-def _refuse_blank_slices(scan: Scan, voxels: Floats, masks: list[Mask]) -> None:
-    """A converter fills a missing slice with zeros, which would cut the atrium short."""
-    pixel_cm2 = np.prod(scan.middle.spacing_mm) / 100
+def _require_coverage(scan: Scan, voxels: Floats, masks: list[Mask]) -> None:
+    """The network rounds off an atrium that is cut short, so the slices before the cut count."""
+    depths_mm, pixel_cm2 = scan.depths_mm, np.prod(scan.middle.spacing_mm) / 100
+    at_end = np.minimum(depths_mm, depths_mm[-1] - depths_mm) <= _END_MM
     for images, mask in zip(voxels, masks, strict=True):
+        areas_cm2 = np.array(list(map(np.count_nonzero, mask))) * pixel_cm2
+        if (areas_cm2[at_end] > _MAX_AREA_AT_END_CM2).any():
+            raise AtrioError(
+                "The scan ends inside the left atrium, so its volume would be too small. "
+                "Use a scan whose slices reach past it, and check that they all arrived."
+            )
+        # A converter fills a missing slice with zeros.
         blank = np.array([image.min() == image.max() for image in images])
-        near = np.convolve(blank, np.ones(5), "same") > 0
-        if (mask[near].sum(axis=(1, 2)) * pixel_cm2 > _MAX_AREA_AT_BLANK_CM2).any():
+        if (areas_cm2[np.convolve(blank, np.ones(5), "same") > 0] > _MAX_AREA_AT_BLANK_CM2).any():
             raise AtrioError(
                 "A slice at the atrium is blank, so its volume would be too small. "
                 "Export or convert the scan again with all its slices."

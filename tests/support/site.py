@@ -47,16 +47,16 @@ class Api:
     def case(self, case_id):
         return self.call("GET", f"/api/cases/{case_id}")
 
-    def rows(self, patient_id):
+    def rows(self, patient_id, task="biplane"):
         """The worklist's rows for exactly this patient."""
         rows = self.call("GET", "/api/cases", params={"search": patient_id, "limit": 200})["cases"]
-        return [row for row in rows if row["study"]["patient"]["id"] == patient_id]
+        return [r for r in rows if (r["study"]["patient"]["id"], r["task"]) == (patient_id, task)]
 
-    def wait_for_case(self, patient_id, state="review"):
+    def wait_for_case(self, patient_id, state="review", task="biplane"):
         """The patient's one case, once it is in this state."""
         [row] = eventually(
-            lambda: [row for row in self.rows(patient_id) if row["state"] == state],
-            lambda: f"a case in the state {state}, among {self.rows(patient_id)}",
+            lambda: [row for row in self.rows(patient_id, task) if row["state"] == state],
+            lambda: f"a case in the state {state}, among {self.rows(patient_id, task)}",
         )
         return self.case(row["id"])
 

@@ -2,7 +2,6 @@
 
 import zipfile
 
-import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -10,6 +9,7 @@ from pydicom import dcmread
 from pydicom.uid import JPEG2000Lossless, JPEGLSLossless
 
 from tests.browser.driver import VIEWS, Desk, es_index, es_knots, frame_keys
+from tests.browser.pixels import archived_frames, assert_shows
 
 AWKWARD = {
     "shuffled": True,
@@ -32,50 +32,13 @@ def case(request, site, medplum, arrive):
     return site.login().wait_for_case(patient_id)
 
 
-def archived_frames(site, case, tracing):
-    """The cine's pixels, straight from the archive, in the order in which the case names them."""
-    cine = tracing["cine"]
-    instances = site.orthanc.dicomweb().retrieve_series(
-        case["study"]["study_instance_uid"], cine["series_instance_uid"]
-    )
-    shape = (-1, cine["rows"], cine["columns"])
-    sign = -1 if instances[0].PhotometricInterpretation == "MONOCHROME1" else 1
-    pixels = {each.SOPInstanceUID: each.pixel_array.reshape(shape) for each in instances}
-    return [
-        sign
-        * pixels[frame["sop_instance_uid"]][(frame["frame_number"] or 1) - 1].astype(np.float32)
-        for frame in cine["frames"]
-    ]
-
-
-def assert_outline_is_on_its_pixels(desk, case, view, zoom=1):
-    """The screen is more like the right frame than any other, or itself a quarter pixel off."""
+def assert_outline_is_on_its_pixels(desk, view, zoom=1):
     tracing = desk.tracing(view)
-    knots = es_knots(tracing)
+    cine, knots = tracing["cine"], es_knots(tracing)
+    frames = archived_frames(desk, [(cine, frame) for frame in cine["frames"]])
     to_window = desk.to_window(view, knots)
-    spans = [np.arange(axis.min() - 4, axis.max() + 4, 0.37) for axis in knots.T]
-    grid = np.stack(np.meshgrid(*spans), axis=-1)
-    desk.press("h")
-    expect(desk.page.locator(".overlay .wall")).to_have_count(0)
-    photograph = desk.photograph()[..., 1].astype(np.float32)
-    desk.press("h")
-
-    def sample(image, points):
-        return cv2.remap(image, points.astype(np.float32), None, cv2.INTER_LINEAR).ravel()
-
-    seen = sample(photograph, to_window(grid) * zoom - 0.5)
-    unclipped = (seen > 5) & (seen < 250)
-
-    def likeness(frame, shift=(0, 0)):
-        return np.corrcoef(seen[unclipped], sample(frame, grid + shift)[unclipped])[0, 1]
-
-    frames = archived_frames(desk.site, case, tracing)
-    assert np.argmax([likeness(frame) for frame in frames]) == es_index(tracing)
-    shifts = [(0, 0), (0.25, 0), (-0.25, 0), (0, 0.25), (0, -0.25)]
-    scores = [likeness(frames[es_index(tracing)], shift) for shift in shifts]
-    assert np.argmax(scores) == 0
-    assert scores[0] > 0.99
-    px_per_mm = (to_window((1, 1)) - to_window((0, 0))) / tracing["cine"]["spacing_mm"]
+    assert_shows(desk, frames, es_index(tracing), around=knots, to_window=to_window, zoom=zoom)
+    px_per_mm = (to_window((1, 1)) - to_window((0, 0))) / cine["spacing_mm"]
     assert px_per_mm[0] == pytest.approx(px_per_mm[1], rel=0.01)
 
 
@@ -90,7 +53,7 @@ def test_a_case_opens_at_end_systole_and_plays_in_time_order(desk, case):
         expect(desk.figure(f"{view}.area_cm2")).to_have_text(f"{size['area_cm2']:.1f}")
         expect(desk.figure(f"{view}.length_cm")).to_have_text(f"{size['length_cm']:.2f}")
         assert np.ptp(desk.handles(view), axis=0).max() > 120, "not zoomed to the atrium"
-        assert_outline_is_on_its_pixels(desk, case, view)
+        assert_outline_is_on_its_pixels(desk, view)
 
     tracing = desk.tracing("4ch")
     keys, to_window = frame_keys(tracing), desk.to_window("4ch", es_knots(tracing))
@@ -187,7 +150,7 @@ def test_compressed_images_stay_under_their_outlines_as_the_view_changes(browser
     desk.photograph()  # waits for the next drawing
     assert np.abs(desk.handles("2ch") - before).max() > 10
     for view in VIEWS:
-        assert_outline_is_on_its_pixels(desk, case, view, zoom=2)
+        assert_outline_is_on_its_pixels(desk, view, zoom=2)
     assert desk.case["revision"] == case["revision"]
     desk.page.context.close()
     assert desk.faults == []

@@ -2,6 +2,8 @@
 
 export const VIEWS = { "2ch": "Two-chamber", "4ch": "Four-chamber" };
 
+export const TASKS = { biplane: "Biplane", "3d": "3D scan", stack: "Cine stack" };
+
 export const STATES = {
   analysing: "Analysing",
   review: "To review",
@@ -9,7 +11,7 @@ export const STATES = {
   signed: "Signed",
   rejected: "Rejected",
   withdrawn: "Withdrawn",
-  ignored: "No cine",
+  ignored: "Not measured",
 };
 
 export const DELIVERY_STATES = {
@@ -57,4 +59,33 @@ export function moment(time) {
  */
 export function figure(value, decimals = 1) {
   return value?.toFixed(decimals).replace("-", "−") ?? "–";
+}
+
+/** @param {number} change */
+export function withSign(change) {
+  return `${change >= 0 ? "+" : ""}${figure(change)}`;
+}
+
+/** A worklist row's or a revision's volume and index, whichever method gave them. */
+export function resultOf(row) {
+  return {
+    volume: row.lav_max_ml ?? row.volume_ml,
+    index: row.lavi_max_ml_m2 ?? row.volume_index_ml_m2,
+  };
+}
+
+/** The same, in words; "" if there is no volume. */
+export function resultText(row) {
+  const { volume, index } = resultOf(row);
+  const parts = [
+    index !== null && `${figure(index)} mL/m²`,
+    volume !== null && `${figure(volume)} mL`,
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+/** "Frame 10/25 · 349 ms" */
+export function frameLabel(frames, index, noun = "Frame") {
+  const time = frames[index].trigger_time_ms;
+  return `${noun} ${index + 1}/${frames.length}${time === null ? "" : ` · ${figure(time, 0)} ms`}`;
 }

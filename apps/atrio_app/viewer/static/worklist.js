@@ -3,7 +3,16 @@
 import { call } from "./api.js";
 import { html, painter, replace } from "./dom.js";
 import { header } from "./header.js";
-import { DELIVERY_STATES, STATES, day, figure, patientName, sexAndAge } from "./words.js";
+import {
+  DELIVERY_STATES,
+  STATES,
+  TASKS,
+  day,
+  figure,
+  patientName,
+  resultOf,
+  sexAndAge,
+} from "./words.js";
 
 const PAGE_SIZE = 50;
 const REFRESH_MS = 5000;
@@ -47,7 +56,7 @@ const paintTabs = painter(tabs, ({ counts }) =>
 
 const paintTable = painter(table, ({ cases, total, searching }) => {
   if (!cases.length) return html("p.empty", searching ? "No case matches." : "No cases here.");
-  const titles = ["Patient", "Study", "LAVI mL/m²", "LAVmax mL", "State", "Notes", "Delivery"];
+  const titles = ["Patient", "Study", "LAVI, mL/m²", "Volume, mL", "State", "Notes", "Delivery"];
   const head = html(
     "thead",
     html(
@@ -63,14 +72,15 @@ function row(entry) {
   const name = study ? patientName(study.patient) : "Study not read yet";
   const link = html("a", { href: `/review/${entry.id}` }, name);
   const detail = (...parts) => html("small", parts.filter(Boolean).join(" · "));
+  const { volume, index } = resultOf(entry);
   const doubtful = entry.doubtful && entry.state === "review";
   return html(
     "tr",
     { onclick: ({ target }) => target === link || link.click() },
     html("td", link, study && detail(study.patient.id, sexAndAge(study.patient))),
     html("td", day(study?.study_date), study && detail(study.accession_number, study.description)),
-    html("td.number.lavi", figure(entry.lavi_max_ml_m2)),
-    html("td.number", figure(entry.lav_max_ml)),
+    html("td.number.lavi", figure(index)),
+    html("td.number", figure(volume), detail(TASKS[entry.task])),
     html(
       "td.state",
       html(`span.badge.${entry.state}`, STATES[entry.state]),

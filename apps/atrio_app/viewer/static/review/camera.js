@@ -18,8 +18,8 @@ export function onImage({ columns, rows, spacing_mm: spacing }) {
 }
 
 /** @returns {Camera} */
-export function onOutline({ spacing_mm: spacing }, { knots }) {
-  const axes = [0, 1].map((axis) => knots.map((knot) => knot[axis]));
+export function onPoints({ spacing_mm: spacing }, points) {
+  const axes = [0, 1].map((axis) => [...new Set(points.map((point) => point[axis]))]);
   const ranges = axes.map((values) => [Math.min(...values), Math.max(...values)]);
   const sizesMm = ranges.map(([low, high], axis) => (high - low) * spacing[axis]);
   return {

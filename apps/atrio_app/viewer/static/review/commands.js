@@ -3,21 +3,17 @@
 import { html, painter } from "../dom.js";
 import { modal } from "./dialogs.js";
 
-const MOUSE = {
-  "Drag a point": "Move it; the arrowhead moves the length's far end",
-  "Drag the outline": "Add a point there",
-  "Double-click a point": "Remove it; on the length, construct it again",
-  Wheel: "Step through the frames; with Ctrl, zoom",
-  "Drag the image": "Pan; with the right button, set the grey window",
-};
+/**
+ * @typedef {Record<string, [string, () => void]>} Commands - By key: what it does, and how.
+ * @typedef {{label: string, key: string, disabled?: boolean, pressed?: boolean}} Button
+ */
 
 /**
  * @param {import("./screen.js").Screen} screen
- * @returns {Record<string, [string, () => void]>} What each key does, and the function for it.
+ * @returns {Commands}
  */
 function commands(screen) {
-  const { draft, playhead, decision } = screen;
-  const view = () => screen.activeView;
+  const { draft, work, decision } = screen;
   return {
     S: ["Sign, and open the next case", () => decision.sign(true)],
     "Shift+S": ["Sign, and stay", () => decision.sign(false)],
@@ -25,28 +21,17 @@ function commands(screen) {
     F: ["Confirm that every frame was checked", () => decision.toggleFunction()],
     X: ["Reject the study", () => decision.reject()],
     N: ["Open the next case", () => screen.next()],
-    Space: ["Play or pause", () => (playhead.playing ? playhead.pause() : playhead.play())],
-    Home: ["Go to end-systole", () => playhead.toEndSystole()],
-    "←": ["Previous frame", () => playhead.step(view(), -1)],
-    "→": ["Next frame", () => playhead.step(view(), 1)],
-
-    E: ["Make this end-systole in both views", () => screen.setEndSystole(view(), true)],
-    "Shift+E": ["The same, in this view only", () => screen.setEndSystole(view(), false)],
-    D: ["Draw this frame's outline anew", () => screen.toggleSketch(view())],
-    Enter: ["Finish drawing", () => screen.sketching?.finishSketch()],
-    Backspace: ["Take back the last point drawn", () => screen.sketching?.sketch.pop()],
-    Esc: ["Stop drawing", () => screen.stopSketch()],
-
+    ...work.commands,
     "Ctrl+Z": ["Undo", () => draft.editable && draft.undo()],
     "Ctrl+Shift+Z": ["Redo", () => draft.editable && draft.redo()],
-    C: ["Carry corrections to neighbours, or not", () => (draft.carry = !draft.carry)],
     H: ["Hide or show the outlines", () => (screen.outlinesHidden = !screen.outlinesHidden)],
     Z: ["Whole image, or back to the atrium", () => screen.toggleZoom()],
-    "?": ["This list", () => help(commands(screen))],
+    "?": ["This list", () => help(commands(screen), work.mouse)],
   };
 }
 
-const KEY_NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
+const ARROWS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓" };
+const KEY_NAMES = { " ": "Space", Escape: "Esc", ...ARROWS };
 
 function keyName({ key, ctrlKey, metaKey, shiftKey, altKey }) {
   const letter = /^[a-z]$/i.test(key);
@@ -56,7 +41,7 @@ function keyName({ key, ctrlKey, metaKey, shiftKey, altKey }) {
     .join("+");
 }
 
-function help(table) {
+function help(table, mouse) {
   const rows = (entries, tag) =>
     html(
       "dl.keys",
@@ -69,7 +54,7 @@ function help(table) {
       "kbd",
     ),
     html("h2", "Mouse"),
-    rows(Object.entries(MOUSE), "span"),
+    rows(Object.entries(mouse), "span"),
     html("div.row", html("button", "Close")),
   );
 }
@@ -98,20 +83,20 @@ export class Toolbar {
   }
 
   paint() {
-    const { draft, playhead, outlinesHidden, zoomedOut, imagesShown } = this.#screen;
-    const { editable, canUndo, canRedo, carry } = draft;
-    const proposed = draft.case.proposal !== null;
-    const { playing } = playhead;
+    const { draft, work, outlinesHidden, zoomedOut } = this.#screen;
+    const [moving, editing] = work.buttons;
     this.#paint({
-      editable,
-      canUndo,
-      canRedo,
-      carry,
-      proposed,
-      playing,
-      outlinesHidden,
-      zoomedOut,
-      imagesShown,
+      moving,
+      editing,
+      undoing: [
+        { label: "Undo", key: "Ctrl+Z", disabled: !draft.canUndo },
+        { label: "Redo", key: "Ctrl+Shift+Z", disabled: !draft.canRedo },
+      ],
+      looking: [
+        { label: "Hide outlines", key: "H", pressed: outlinesHidden },
+        { label: "Whole image", key: "Z", pressed: zoomedOut },
+      ],
+      restorable: draft.editable && draft.case.proposal !== null,
     });
   }
 
@@ -127,59 +112,37 @@ export class Toolbar {
     if (target.matches("input:not([type=checkbox]), select")) return;
     if (target.matches("a, button, input, summary") && ["Space", "Enter"].includes(name)) return;
     event.preventDefault();
-    const repeats = ["←", "→"].includes(name);
+    const repeats = event.key in ARROWS;
     if ((repeats || !event.repeat) && !this.#screen.dragging) this.#run(name);
   }
 
-  #buttons(state) {
+  #buttons({ moving, editing, undoing, looking, restorable }) {
     const { draft } = this.#screen;
-    const button = (label, key, { enabled = true, pressed } = {}) =>
-      html(
+    const button = ({ label, key, disabled, pressed }) => {
+      const title = `${this.#commands[key][0]} (${key})`;
+      const onclick = () => this.#run(key);
+      return html(
         "button",
-        {
-          title: `${this.#commands[key][0]} (${key})`,
-          "aria-pressed": pressed === undefined ? null : String(pressed),
-          disabled: !enabled,
-          onclick: () => this.#run(key),
-        },
+        { title, "aria-pressed": pressed?.toString(), disabled, onclick },
         label,
       );
-
-    const proposal = {
-      disabled: !state.editable || !state.proposed,
-      onclick: () => draft.backToProposal(),
     };
-    const stock = new URLSearchParams({ StudyInstanceUIDs: draft.case.study.study_instance_uid });
+    const restore = { disabled: !restorable, onclick: () => draft.backToProposal() };
+    const study = new URLSearchParams({ StudyInstanceUIDs: draft.case.study.study_instance_uid });
+    const stock = { href: `/viewer?${study}`, target: "_blank", title: "In OHIF's own viewer" };
     return [
+      html("div", moving.map(button)),
       html(
         "div",
-        button(state.playing ? "Pause" : "Play", "Space", { pressed: state.playing }),
-        button("Go to ES", "Home"),
-        button("ES here in both", "E", {
-          enabled: state.editable && state.imagesShown && !state.playing,
-        }),
+        undoing.map(button),
+        html("button", restore, "Back to proposal"),
+        editing.map(button),
       ),
       html(
         "div",
-        button("Undo", "Ctrl+Z", { enabled: state.canUndo }),
-        button("Redo", "Ctrl+Shift+Z", { enabled: state.canRedo }),
-        html("button", proposal, "Back to proposal"),
-        button("Carry to neighbours", "C", { enabled: state.editable, pressed: state.carry }),
-      ),
-      html(
-        "div",
-        button("Hide outlines", "H", { pressed: state.outlinesHidden }),
-        button("Whole image", "Z", { pressed: state.zoomedOut }),
-        html(
-          "a.button",
-          {
-            href: `/viewer?${stock}`,
-            target: "_blank",
-            title: "Every series, in OHIF's own viewer",
-          },
-          "All series",
-        ),
-        button("Keys", "?"),
+        looking.map(button),
+        html("a.button", stock, "All series"),
+        button({ label: "Keys", key: "?" }),
       ),
     ];
   }

@@ -1,7 +1,7 @@
 /** @file Signing, and the decisions around it: reject, amend and withdraw. */
 
 import { html, painter } from "../dom.js";
-import { figure, patientName } from "../words.js";
+import { patientName, resultText } from "../words.js";
 import { askReason, toast } from "./dialogs.js";
 
 /** A second press of the key must not sign the next patient, whom nobody has looked at yet. */
@@ -37,14 +37,13 @@ export class Decision {
 
   paint() {
     const { review, editable, decided, conflict, case: opened } = this.#draft;
-    const { playhead } = this.#screen;
     if (this.#screen.imagesShown) {
       this.#firstLook ??= setTimeout(() => {
         this.#looked = true;
         this.#draft.changed();
       }, FIRST_LOOK_MS);
     }
-    const { allSeen } = playhead;
+    const { allSeen } = this.#screen.work;
     this.#functionChecked &&= allSeen;
     this.#paintWarnings(review.warnings.map(({ message }) => message));
     this.#paintChecks({
@@ -79,7 +78,7 @@ export class Decision {
   async sign(thenNext) {
     const draft = this.#draft;
     if (!draft.editable || this.#obstacle !== null) return;
-    this.#screen.playhead.toEndSystole();
+    this.#screen.work.home();
     const amendment = draft.decided;
     const reason = amendment ? await askReason("Why is the result amended?", "Sign amendment") : "";
     if (reason === null) return;
@@ -88,9 +87,7 @@ export class Decision {
       function_confirmed: this.#functionChecked,
     };
     if (!(await draft.sign({ ...fields, reason }))) return;
-    const { study, lav_max_ml: volume, lavi_max_ml_m2: index } = draft.case;
-    const result = index === null ? `LAVmax ${figure(volume)} mL` : `LAVI ${figure(index)} mL/m²`;
-    toast(`Signed for ${patientName(study.patient)}: ${result}`);
+    toast(`Signed for ${patientName(draft.case.study.patient)}: ${resultText(draft.case)}`);
     if (thenNext && !amendment) this.#screen.next();
   }
 
@@ -119,12 +116,8 @@ export class Decision {
 
   /** What stands in the way of signing: "" for what passes by itself, and null for nothing. */
   get #obstacle() {
-    const { playhead, imagesShown, sketching, dragging } = this.#screen;
-    if (this.#draft.review.measurement.lav_max_ml === null) {
-      return "To sign, outline both views at end-systole.";
-    }
-    if (sketching) return "To sign, finish the outline or press Esc.";
-    if (imagesShown && !playhead.endSystoleSeen) return "To sign, look at end-systole (Home).";
+    const { work, imagesShown, dragging } = this.#screen;
+    if (work.obstacle) return work.obstacle;
     if (!this.#warningsRead) return "To sign, acknowledge the warnings.";
     return imagesShown && this.#looked && !this.#draft.busy && !dragging ? null : "";
   }

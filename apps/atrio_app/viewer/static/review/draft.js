@@ -1,17 +1,14 @@
 /** @file One open case: what the server last said of it, and every request that changes it. */
 
 import { call } from "../api.js";
-import { restore, restoreProposal, setTracing } from "./edits.js";
+import { restore, restoreProposal } from "./edits.js";
 
 /** Sends `change` when anything here changes, and `problem` with an error when a request fails. */
 export class Draft extends EventTarget {
-  /** Whether a correction is carried to the neighbouring frames. */
-  carry = true;
   /** Why nothing more can be saved, once the case has changed elsewhere. */
   conflict = null;
 
   #unlocked = false;
-  #corrected = new Set();
   #undo = [];
   #redo = [];
   #queue = Promise.resolve();
@@ -24,8 +21,9 @@ export class Draft extends EventTarget {
     this.#adopt(opened);
   }
 
-  get tracings() {
-    return this.review.delineation.tracings;
+  /** The delineation on screen. */
+  get drawn() {
+    return this.review.delineation;
   }
 
   /** Whether it has been signed before, so that signing again is an amendment. */
@@ -77,23 +75,18 @@ export class Draft extends EventTarget {
     return this.#inTurn(() => this.#saveStep(change));
   }
 
-  /** How to carry a correction of `frame`: never over the frames that were corrected before it. */
-  carryFrom(frame) {
-    this.#corrected.add(frame);
-    return this.carry ? { keep: [...this.#corrected] } : null;
-  }
-
   backToProposal() {
-    this.#corrected.clear();
     return this.save(restoreProposal(this.case.proposal));
   }
 
-  /** Uses another cine for a view, traced by the model. */
-  swap(view, cineKey) {
-    return this.#inTurn(async () => {
-      const traced = await this.#call("POST", "trace", { view, cine_key: cineKey });
-      await this.#saveStep(setTracing(view, traced.tracing));
-    });
+  /**
+   * Asks the model about another series, and saves what `use` makes of its answer.
+   * @param {"trace" | "segment"} route
+   * @param {object} body
+   * @param {(answer: object) => import("./edits.js").Change} use
+   */
+  saveFromModel(route, body, use) {
+    return this.#inTurn(async () => this.#saveStep(use(await this.#call("POST", route, body))));
   }
 
   undo() {

@@ -35,7 +35,9 @@ export function onDemand(archive) {
   };
 }
 
-/** Opens cines from the archive in Cornerstone's stack viewports. */
+/** @typedef {{cine: object, frame: object}} Shot - One frame of one cine. */
+
+/** Opens images from the archive in Cornerstone's stack viewports. */
 export class Imaging {
   #archive;
   #cornerstone;
@@ -60,20 +62,21 @@ export class Imaging {
   }
 
   /**
-   * @param {HTMLElement} element - In the page already, and used for this cine alone.
+   * @param {HTMLElement} element - In the page already, and used for these images alone.
    * @param {string} studyUid
-   * @param {object} cine
+   * @param {Shot[]} shots - All with one matrix and spacing.
    * @returns {Promise<Viewport>}
    */
-  async open(element, studyUid, cine) {
+  async open(element, studyUid, shots) {
     const series = await this.#archive.retrieve.series.metadata({
       StudyInstanceUID: studyUid,
       returnPromises: true,
     });
-    await series.find((s) => s.metadata.SeriesInstanceUID === cine.series_instance_uid).start();
+    const needed = new Set(shots.map(({ cine }) => cine.series_instance_uid));
+    await Promise.all(series.map((s) => needed.has(s.metadata.SeriesInstanceUID) && s.start()));
 
     // OHIF's own stacks follow InstanceNumber and mix a series' planes, so we list the frames.
-    const imageIds = cine.frames.map((frame) =>
+    const imageIds = shots.map(({ cine, frame }) =>
       this.#archive.getImageIdsForInstance({
         instance: {
           StudyInstanceUID: studyUid,
@@ -86,19 +89,20 @@ export class Imaging {
     const viewportId = `atrio-${++this.#opened}`;
     const type = this.#cornerstone.Enums.ViewportType.STACK;
     this.#engine.enableElement({ viewportId, element, type });
-    return new Viewport(this.#cornerstone, this.#engine.getViewport(viewportId), imageIds, cine);
+    const viewport = this.#engine.getViewport(viewportId);
+    return new Viewport(this.#cornerstone, viewport, imageIds, shots[0].cine);
   }
 }
 
 /**
  * @typedef {object} Picture - What is on the canvas now.
- * @property {number} index - The frame's place in time order.
+ * @property {number} index - Which of the shots.
  * @property {number} width
  * @property {number} height
  * @property {DOMMatrix} matrix - From (column, row), with (0, 0) the first pixel's centre.
  */
 
-/** One cine in one viewport. */
+/** A list of images in one viewport. */
 export class Viewport {
   /** @type {(picture: Picture) => void} */
   onpicture = () => {};
@@ -138,9 +142,10 @@ export class Viewport {
     if (index === this.#wanted && !this.#viewport.isDisabled) this.#viewport.setImageIdIndex(index);
   }
 
-  /** Fetches every frame, one at a time, so that the reviewer's own requests never queue. */
+  /** Fetches the rest, nearest first, and singly so that the reviewer's requests never queue. */
   async preload() {
-    for (const index of this.#imageIds.keys()) {
+    const gap = (index) => Math.abs(index - this.#wanted);
+    for (const index of [...this.#imageIds.keys()].sort((a, b) => gap(a) - gap(b))) {
       if (!this.#viewport.isDisabled) await this.#load(index);
     }
   }

@@ -1,7 +1,7 @@
 /** @file Where the case stands: its state, what has been sent where, and who changed what. */
 
 import { html, painter } from "../dom.js";
-import { DELIVERY_STATES, STATES, figure, moment } from "../words.js";
+import { DELIVERY_STATES, STATES, TASKS, figure, moment, resultText } from "../words.js";
 
 const POLL_MS = 1000;
 const DESTINATIONS = { fhir: "EHR", archive: "Image archive", pacs: "PACS" };
@@ -19,6 +19,14 @@ export class Record {
     const [deliveries, entries] = [html("section.deliveries"), html("ol")];
     this.status = html("section.status");
     this.deliveries = deliveries;
+    const sibling = ({ id, task, state }) =>
+      html(
+        "button.plain",
+        { onclick: () => screen.open(id) },
+        `Same study: ${TASKS[task]}`,
+        html(`span.badge.${state}`, STATES[state]),
+      );
+    this.siblings = html("section.siblings", screen.draft.case.siblings.map(sibling));
     this.history = html("details.history", html("summary", "History"), entries);
     this.#paintStatus = painter(this.status, (data) => this.#statusNodes(data));
     this.#paintDeliveries = painter(deliveries, (list) => list.map((d) => this.#delivery(d)));
@@ -30,8 +38,7 @@ export class Record {
     const { state, flags, signature, confidence, doubtful, deliveries } = draft.case;
     const repeats = ({ message }) => state === "failed" && message.includes(draft.case.reason);
     const reason = draft.review.warnings.some(repeats) ? "" : draft.case.reason;
-    const signed = [draft.case.lavi_max_ml_m2, draft.case.lav_max_ml];
-    const amending = draft.decided && draft.editable && signed;
+    const amending = draft.decided && draft.editable;
     const saved = draft.case.draft;
     this.#paintStatus({ state, reason, flags, signature, confidence, doubtful, amending, saved });
     this.#paintHistory(draft.case.revision);
@@ -78,9 +85,7 @@ export class Record {
           "p.quiet",
           `Version ${signature.version} · ${signature.reviewer.name} · ${moment(signature.signed_at)}`,
         ),
-      amending &&
-        state === "signed" &&
-        html("p.quiet", `Signed: ${figure(amending[0])} mL/m², ${figure(amending[1])} mL`),
+      amending && state === "signed" && html("p.quiet", `Signed: ${resultText(screen.draft.case)}`),
       reason && html(state === "failed" ? "p.note.bad" : "p.note", reason),
       ["failed", "ignored"].includes(state) &&
         html("button", { onclick: () => screen.analyse() }, "Analyse again"),
@@ -102,12 +107,12 @@ export class Record {
   }
 }
 
-function entry({ kind, author, at, summary, lav_max_ml: volume }) {
+function entry({ kind, author, at, summary, ...figures }) {
   return html(
     "li",
     html("b", kind),
     ` by ${author ?? "Atrio"}`,
-    html("small", moment(at), volume !== null && ` · ${figure(volume)} mL`),
+    html("small", [moment(at), resultText(figures)].filter(Boolean).join(" · ")),
     summary.map((phrase) => html("p", phrase)),
   );
 }

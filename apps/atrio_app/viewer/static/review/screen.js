@@ -1,27 +1,36 @@
-/** @file The review of one case: its parts, and the actions that concern more than one of them. */
+/** @file The review of one case: a workspace for its kind of images, and the panel beside it. */
 
 import { call } from "../api.js";
 import { html, replace } from "../dom.js";
-import { VIEWS } from "../words.js";
+import { Biplane } from "./biplane/workspace.js";
 import { Toolbar } from "./commands.js";
-import { FunctionPanel } from "./curve.js";
 import { Decision } from "./decision.js";
 import { toast } from "./dialogs.js";
-import { setEndSystole } from "./edits.js";
 import { Figures, patientBanner } from "./figures.js";
-import { Pane } from "./pane.js";
-import { Playhead } from "./playhead.js";
 import { Record } from "./record.js";
+import { Slices } from "./scan/workspace.js";
+
+/**
+ * @typedef {object} Workspace - What differs between outlining two views and painting a scan.
+ * @property {HTMLElement[]} elements
+ * @property {import("./stage.js").Stage[]} stages
+ * @property {import("./commands.js").Commands} commands
+ * @property {Record<string, string>} mouse - What each gesture does.
+ * @property {import("./commands.js").Button[][]} buttons - For moving about, then for editing.
+ * @property {(figures: object) => import("../dom.js").Child} result - The panel's headline.
+ * @property {(measurement: object) => import("../dom.js").Child} details
+ * @property {?string} obstacle - What the reviewer must do before signing.
+ * @property {boolean} allSeen - Whether every frame has been on screen as it is drawn now.
+ * @property {() => void} home - Shows the phase that is reported.
+ * @property {() => void} paint
+ * @property {() => void} close
+ */
 
 export class Screen {
-  /** The view that keys act on: the one that the mouse was last over. */
-  activeView = "4ch";
   outlinesHidden = false;
   zoomedOut = false;
 
-  #panes;
   #parts;
-  #open;
   #closing = new AbortController();
 
   /**
@@ -34,85 +43,48 @@ export class Screen {
     const { signal } = this.#closing;
     this.draft = draft;
     this.imaging = imaging;
-    this.#open = open;
-    this.playhead = new Playhead(draft);
+    this.open = open;
+    /** @type {Workspace} */
+    this.work = draft.case.task === "biplane" ? new Biplane(this) : new Slices(this);
     this.decision = new Decision(this);
-    this.#panes = Object.fromEntries(
-      Object.keys(VIEWS).map((view) => [view, new Pane(view, this)]),
-    );
-    const panes = Object.values(this.#panes);
-    const [toolbar, curve] = [new Toolbar(this, signal), new FunctionPanel(this)];
+    const toolbar = new Toolbar(this, signal);
     const [figures, record] = [new Figures(this), new Record(this)];
-    this.#parts = [...panes, toolbar, curve, figures, record, this.decision];
+    this.#parts = [this.work, toolbar, figures, record, this.decision];
 
-    const { status, deliveries, history } = record;
-    const facts = html(
-      "div.facts",
-      status,
-      deliveries,
-      figures.result,
-      this.decision.warnings,
-      figures.details,
-      history,
-    );
+    const facts = [
+      [record.status, record.deliveries],
+      [figures.result, this.decision.warnings, figures.details],
+      [record.siblings, record.history],
+    ];
     replace(banner, patientBanner(draft.case.study));
     replace(
       main,
-      html(
-        "div.work",
-        toolbar.element,
-        panes.map((pane) => pane.element),
-        curve.element,
-      ),
-      html("aside", facts, this.decision.element),
+      html("div.work", toolbar.element, this.work.elements),
+      html("aside", html("div.facts", facts), this.decision.element),
     );
-    draft.addEventListener("change", () => this.#paint(main), { signal });
-    draft.addEventListener("problem", ({ detail }) => this.complain(detail.message));
-    window.addEventListener("beforeunload", (event) => draft.busy && event.preventDefault(), {
-      signal,
-    });
-    this.#paint(main);
+    const paint = () => {
+      main.ariaBusy = draft.busy;
+      for (const part of this.#parts) part.paint();
+    };
+    const warnIfUnsaved = (event) => draft.busy && event.preventDefault();
+    draft.addEventListener("change", paint, { signal });
+    draft.addEventListener("problem", ({ detail }) => toast(detail.message, "bad"));
+    window.addEventListener("beforeunload", warnIfUnsaved, { signal });
+    paint();
   }
 
   get imagesShown() {
-    return this.#canvases.length > 0 && this.#canvases.every(({ picture }) => picture);
+    const { stages } = this.work;
+    return stages.length > 0 && stages.every(({ picture }) => picture);
   }
 
   get dragging() {
-    return this.#canvases.some((canvas) => canvas.dragging);
-  }
-
-  /** The canvas on which an outline is being drawn, if any. */
-  get sketching() {
-    return this.#canvases.find((canvas) => canvas.sketch);
-  }
-
-  activate(view) {
-    if (view === this.activeView) return;
-    this.activeView = view;
-    this.draft.changed();
-  }
-
-  setEndSystole(view, both) {
-    const canvas = this.#editableCanvas(view);
-    if (canvas) this.draft.save(setEndSystole(view, canvas.frame, both));
-  }
-
-  toggleSketch(view) {
-    const canvas = this.#editableCanvas(view);
-    const starts = canvas && !canvas.sketch;
-    this.stopSketch();
-    if (starts) [canvas.sketch, this.outlinesHidden] = [[], false];
-    this.draft.changed();
-  }
-
-  stopSketch() {
-    for (const canvas of this.#canvases) canvas.sketch = null;
+    return this.work.stages.some((stage) => stage.dragging);
   }
 
   toggleZoom() {
     this.zoomedOut = !this.zoomedOut;
-    for (const canvas of this.#canvases) canvas.fit();
+    for (const stage of this.work.stages) stage.fit();
   }
 
   async analyse() {
@@ -120,44 +92,22 @@ export class Screen {
   }
 
   reopen() {
-    this.#open(this.draft.case.id);
+    this.open(this.draft.case.id);
   }
 
   async next() {
     try {
       const { id } = await call("GET", `cases/next?after=${this.draft.case.id}`);
       if (this.#closing.signal.aborted) return;
-      if (id && id !== this.draft.case.id) this.#open(id);
+      if (id && id !== this.draft.case.id) this.open(id);
       else toast("No other case is waiting for review.");
     } catch (error) {
-      this.complain(error.message);
+      toast(error.message, "bad");
     }
-  }
-
-  complain(message) {
-    toast(message, "bad");
   }
 
   close() {
     this.#closing.abort();
-    this.playhead.pause();
-    for (const part of [...this.#canvases, ...this.#parts]) part.close?.();
-  }
-
-  get #canvases() {
-    return Object.values(this.#panes).flatMap(({ canvas }) => canvas ?? []);
-  }
-
-  #editableCanvas(view) {
-    const { canvas } = this.#panes[view];
-    this.playhead.pause();
-    return this.draft.editable && canvas?.picture ? canvas : null;
-  }
-
-  #paint(main) {
-    main.ariaBusy = this.draft.busy;
-    this.playhead.follow();
-    if (!this.draft.editable) this.stopSketch();
-    for (const part of this.#parts) part.paint();
+    for (const part of [...this.work.stages, ...this.#parts]) part.close?.();
   }
 }

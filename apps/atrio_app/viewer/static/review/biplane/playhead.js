@@ -1,11 +1,10 @@
 /** @file Which frame each view shows, cine play, and which outlines the reviewer has seen. */
 
-import { esIndex, frameKey } from "./edits.js";
-
-const DEFAULT_FRAME_MS = 40;
+import { frameKey, frameMs } from "../edits.js";
+import { wrap } from "../points.js";
+import { esIndex } from "./edits.js";
 
 const otherThan = (view) => (view === "2ch" ? "4ch" : "2ch");
-const wrap = (index, count) => ((index % count) + count) % count;
 
 export class Playhead {
   /** The frame that each view should show, by its place in time order. */
@@ -17,7 +16,7 @@ export class Playhead {
   #timer = null;
   #endSystoles;
 
-  /** @param {import("./draft.js").Draft} draft */
+  /** @param {import("../draft.js").Draft} draft */
   constructor(draft) {
     this.#draft = draft;
   }
@@ -28,7 +27,7 @@ export class Playhead {
 
   /** Goes to end-systole whenever an edit has moved it, or has swapped a series. */
   follow() {
-    const tracings = Object.entries(this.#draft.tracings);
+    const tracings = Object.entries(this.#draft.drawn.tracings);
     const endSystoles = tracings
       .map(([view, tracing]) => view + tracing.end_systole)
       .sort()
@@ -53,7 +52,7 @@ export class Playhead {
 
   /** Shows one view's frame, and the other view at the same time in the heartbeat. */
   go(view, index) {
-    const tracing = this.#draft.tracings[view];
+    const tracing = this.#draft.drawn.tracings[view];
     if (!tracing) return;
     const frame = wrap(index, tracing.cine.frames.length);
     if (frame === esIndex(tracing)) this.toEndSystole();
@@ -70,12 +69,10 @@ export class Playhead {
 
   /** Plays every frame of both views, skipping none, with their end-systoles in step. */
   play() {
-    const tracings = Object.entries(this.#draft.tracings);
+    const tracings = Object.entries(this.#draft.drawn.tracings);
     if (!tracings.length) return;
     const count = (tracing) => tracing.cine.frames.length;
     const [leader, longest] = tracings.reduce((a, b) => (count(b[1]) > count(a[1]) ? b : a));
-    const times = longest.cine.frames.map((frame) => frame.trigger_time_ms);
-    const frameMs = (times.at(-1) - times[0]) / (times.length - 1);
     let sinceEs = this.wanted[leader] - esIndex(longest);
     const advance = () => {
       if (tracings.some(([view]) => this.#shown[view] !== this.wanted[view])) return;
@@ -86,7 +83,7 @@ export class Playhead {
       }
       this.#draft.changed();
     };
-    this.#timer = setInterval(advance, frameMs > 0 ? frameMs : DEFAULT_FRAME_MS);
+    this.#timer = setInterval(advance, frameMs(longest.cine));
     this.#draft.changed();
   }
 
@@ -106,19 +103,24 @@ export class Playhead {
   }
 
   get allSeen() {
-    return Object.entries(this.#draft.tracings).every(([view, { cine }]) =>
+    return Object.entries(this.#draft.drawn.tracings).every(([view, { cine }]) =>
       cine.frames.every((_, index) => this.hasSeen(view, index)),
     );
   }
 
   #drawn(view, index) {
-    const { cine, outlines, end_systole: endSystole, length_end: end } = this.#draft.tracings[view];
+    const {
+      cine,
+      outlines,
+      end_systole: endSystole,
+      length_end: end,
+    } = this.#draft.drawn.tracings[view];
     const key = frameKey(cine.frames[index]);
     return [key, outlines[key]?.knots, key === endSystole ? end : null].join();
   }
 
   #atEndSystole() {
-    const tracings = Object.entries(this.#draft.tracings);
+    const tracings = Object.entries(this.#draft.drawn.tracings);
     return Object.fromEntries(tracings.map(([view, tracing]) => [view, esIndex(tracing)]));
   }
 

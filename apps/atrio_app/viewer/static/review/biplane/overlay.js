@@ -1,6 +1,6 @@
 /** @file Draws an outline, its hinges and its length over the image. */
 
-import { svg } from "../dom.js";
+import { svg } from "../../dom.js";
 
 export const HINGES = { "2ch": ["anterior", "inferior"], "4ch": ["septal", "lateral"] };
 

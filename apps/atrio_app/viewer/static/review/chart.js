@@ -1,0 +1,108 @@
+/** @file A curve that jumps to the point clicked. */
+
+import { html, painter, svg } from "../dom.js";
+import { figure } from "../words.js";
+
+const MARGIN = { left: 36, right: 14, top: 14, bottom: 20 };
+
+/**
+ * @typedef {object} Series
+ * @property {number[]} values
+ * @property {?number[]} [timesMs] - Without them, the points are numbered from 1.
+ * @property {number} [marked] - The point that is reported.
+ * @property {number} now - The point that is on screen.
+ */
+
+export class Chart {
+  #words;
+  #paint;
+  #observer;
+  #series = null;
+  #size = null;
+  #xs = [];
+
+  /**
+   * @param {{name: string, unit: string, absent: string}} words
+   * @param {(index: number) => void} pick
+   */
+  constructor(words, pick) {
+    this.#words = words;
+    const chart = svg("svg.chart", { role: "img", "aria-label": `${words.name} curve` });
+    const middle = { x: "50%", y: "50%", "text-anchor": "middle" };
+    this.#paint = painter(chart, ([series, size]) =>
+      series ? this.#shapes(series, size) : svg("text", middle, words.absent),
+    );
+    const scrub = ({ buttons, clientX, pointerId }) => {
+      if (buttons !== 1 || !this.#series) return;
+      this.element.setPointerCapture(pointerId);
+      const gaps = this.#xs.map((x) => Math.abs(chart.getBoundingClientRect().left + x - clientX));
+      pick(gaps.indexOf(Math.min(...gaps)));
+    };
+    this.element = html("div.plot", { onpointerdown: scrub, onpointermove: scrub }, chart);
+    this.#observer = new ResizeObserver(([{ contentRect }]) => {
+      this.#size = contentRect;
+      this.paint(this.#series);
+    });
+    this.#observer.observe(this.element);
+  }
+
+  /** @param {?Series} series */
+  paint(series) {
+    this.#series = series;
+    if (this.#size) this.#paint([series, this.#size]);
+  }
+
+  close() {
+    this.#observer.disconnect();
+  }
+
+  #shapes({ values, timesMs, marked, now }, { width, height }) {
+    const { name, unit } = this.#words;
+    const timed = timesMs?.every((time) => time !== null);
+    const places = timed ? timesMs : values.map((_, index) => index + 1);
+    const [first, last] = [places[0], places.at(-1)];
+    const levels = ticks(Math.min(...values), Math.max(...values), 3);
+    const x = scale(first, last, MARGIN.left, width - MARGIN.right);
+    const y = scale(levels[0], levels.at(-1), height - MARGIN.bottom, MARGIN.top);
+    this.#xs = places.map(x);
+
+    const at = (index) => ({ cx: this.#xs[index], cy: y(values[index]) });
+    const path = values.map((value, index) => `${this.#xs[index]},${y(value)}`).join(" ");
+    const floor = y(levels[0]);
+    const marks = ticks(first, last, width / 100).filter((mark) => mark >= first && mark <= last);
+    const title = now >= 0 ? `${name} ${figure(values[now])} ${unit}` : `${name}, ${unit}`;
+    return [
+      levels.map((level) => [
+        svg("line.grid", { x1: x(first), x2: x(last), y1: y(level), y2: y(level) }),
+        svg("text.level", { x: MARGIN.left - 8, y: y(level) }, level),
+      ]),
+      marks.map((mark) => svg("text.time", { x: x(mark), y: height - 4 }, mark, timed && " ms")),
+      svg("polygon.under", { points: `${x(first)},${floor} ${path} ${x(last)},${floor}` }),
+      svg("polyline.volume", { points: path }),
+      now >= 0 && svg("line.now", { x1: at(now).cx, x2: at(now).cx, y1: MARGIN.top, y2: floor }),
+      values.map((_, i) =>
+        i === marked ? svg("circle.es", { ...at(i), r: 4.5 }) : svg("circle", { ...at(i), r: 2 }),
+      ),
+      now >= 0 && svg("circle.now", { ...at(now), r: 7 }),
+      svg("text.title", { x: MARGIN.left + 6, y: MARGIN.top + 14 }, title),
+    ];
+  }
+}
+
+/** A volume curve from the server, as a chart's series. */
+export function volumeSeries(curve, marked, now) {
+  const [values, timesMs] = ["volume_ml", "time_ms"].map((field) => curve.map((p) => p[field]));
+  return { values, timesMs, marked, now };
+}
+
+const scale = (from, to, start, end) => (value) =>
+  start + ((value - from) / (to - from || 1)) * (end - start);
+
+/** Round numbers that enclose a range, in about `count` steps. */
+function ticks(least, most, count) {
+  const rough = Math.max(1, (most - least) / count);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough * 0.8);
+  const [first, last] = [Math.floor(least / step), Math.ceil(most / step)];
+  return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
+}

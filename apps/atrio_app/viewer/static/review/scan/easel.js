@@ -1,0 +1,134 @@
+/** @file A scan's images on screen, with their masks, and the brush and eraser. */
+
+import { painter, svg } from "../../dom.js";
+import { onImage, onPoints } from "../camera.js";
+import { frameKey } from "../edits.js";
+import { Stage } from "../stage.js";
+import { decode, encode, extremes, paths, stroke } from "./mask.js";
+
+/** @returns {import("../edits.js").Change} */
+const setMask = (key, runs) => (saved) => ({
+  delineation: { ...saved, masks: { ...saved.masks, [key]: runs } },
+});
+
+export class Easel {
+  #screen;
+  #paintMask;
+  #paintCursor;
+  #pointer = null;
+  /** Masks just painted, which run ahead of the server's answer. */
+  #held = new Map();
+  #seen = new Map();
+
+  /** @param {import("../screen.js").Screen} screen */
+  constructor(screen, parent) {
+    this.#screen = screen;
+    const { slices } = (this.scan = screen.draft.drawn.scan);
+    // Phase by phase, so that the slices next to the one on screen are fetched first.
+    const shots = slices[0].frames.flatMap((_, phase) =>
+      slices.map((cine) => ({ cine, frame: cine.frames[phase] })),
+    );
+    this.stage = new Stage(screen, parent, shots, {
+      camera: () => this.#camera(),
+      press: (event) => this.#press(event),
+      step: (by) => screen.work.move({ slice: by }),
+    });
+    const [mask, cursor] = [svg("g.mask"), svg("g.cursor")];
+    this.#paintMask = painter(mask, (data) => data && maskShapes(data, slices[0]));
+    this.#paintCursor = painter(cursor, (data) => data && svg(`circle.${data.tool}`, data.circle));
+    const hover = (event) => {
+      this.#pointer = this.stage.picture && event.type === "pointermove" && this.stage.at(event);
+      this.paint();
+    };
+    this.stage.layer.append(mask, cursor);
+    this.stage.layer.addEventListener("pointermove", hover);
+    this.stage.layer.addEventListener("pointerleave", hover);
+  }
+
+  /** @returns {?{slice: number, phase: number}} The frame that is on screen. */
+  get shown() {
+    const [index, count] = [this.stage.picture?.index, this.scan.slices.length];
+    return index === undefined ? null : { slice: index % count, phase: Math.floor(index / count) };
+  }
+
+  runs(place) {
+    const key = this.#key(place);
+    return this.#held.get(key) ?? this.#screen.draft.drawn.masks[key] ?? [];
+  }
+
+  /** Whether that frame has been on screen with the very mask that it has now. */
+  hasSeen(place) {
+    const [seen, runs] = [this.#seen.get(this.#key(place)), this.runs(place)];
+    return seen?.length === runs.length && seen.every((value, index) => value === runs[index]);
+  }
+
+  paint() {
+    const { draft, work, outlinesHidden } = this.#screen;
+    this.stage.show(work.wanted.phase * this.scan.slices.length + work.wanted.slice);
+    const { shown } = this;
+    if (!shown) return;
+    if (!draft.busy && !this.stage.dragging) this.#held.clear();
+    const { matrix } = this.stage.picture;
+    this.#paintMask(!outlinesHidden && { runs: this.runs(shown), matrix });
+    if (!outlinesHidden) this.#seen.set(this.#key(shown), this.runs(shown));
+
+    const { tool, radiusMm } = work;
+    this.stage.layer.classList.toggle("sketching", tool !== null);
+    if (!tool || !this.#pointer) return this.#paintCursor(null);
+    const { x: cx, y: cy } = matrix.transformPoint({ x: this.#pointer[0], y: this.#pointer[1] });
+    const r = (radiusMm / this.scan.slices[0].spacing_mm[0]) * matrix.a;
+    this.#paintCursor({ tool, circle: { cx, cy, r } });
+  }
+
+  clear() {
+    const { shown } = this;
+    if (shown && this.runs(shown).length) this.#screen.draft.save(this.#hold(shown, []));
+  }
+
+  #key({ slice, phase }) {
+    return frameKey(this.scan.slices[slice].frames[phase]);
+  }
+
+  #hold(place, runs) {
+    this.#held.set(this.#key(place), runs);
+    return setMask(this.#key(place), runs);
+  }
+
+  #camera() {
+    const { draft, zoomedOut } = this.#screen;
+    const [cine] = this.scan.slices;
+    const points = this.scan.slices.flatMap((_, slice) =>
+      extremes(this.runs({ slice, phase: draft.drawn.phase }), cine),
+    );
+    return zoomedOut || !points.length ? onImage(cine) : onPoints(cine, points);
+  }
+
+  #press(event) {
+    const { draft, work } = this.#screen;
+    if (!work.tool || event.shiftKey) return false;
+    work.pause();
+    this.#screen.outlinesHidden = false;
+    const [{ shown, stage }, [cine]] = [this, this.scan.slices];
+    const pixels = decode(this.runs(shown), cine);
+    let [last, change] = [stage.at(event), null];
+    const move = (e) => {
+      const point = stage.at(e);
+      stroke(pixels, cine, [last, point], work.radiusMm, work.tool === "brush" ? 1 : 0);
+      last = point;
+      const runs = encode(pixels);
+      if (String(runs) === String(this.runs(shown))) return;
+      change = this.#hold(shown, runs);
+      draft.preview(change);
+      this.paint();
+    };
+    stage.drag(event, move, () => change && draft.save(change));
+    move(event);
+    return true;
+  }
+}
+
+function maskShapes({ runs, matrix }, cine) {
+  const { area, border } = paths(runs, cine);
+  const transform = matrix.translate(-0.5, -0.5).toString();
+  return [svg("path.area", { d: area, transform }), svg("path.border", { d: border, transform })];
+}

@@ -1,0 +1,256 @@
+/** @file The review of a 3D scan or a cine stack: slice by slice, and phase by phase. */
+
+import { html, painter } from "../../dom.js";
+import { TASKS, frameLabel } from "../../words.js";
+import { Chart, volumeSeries } from "../chart.js";
+import { seriesList, seriesName, strip } from "../controls.js";
+import { frameMs } from "../edits.js";
+import { clamp, wrap } from "../points.js";
+import { Easel } from "./easel.js";
+import { functionTable, resultNodes } from "./figures.js";
+
+const SLICE_MS = 120;
+const RADII_MM = [1, 2, 3, 4, 6, 8, 12, 16, 24];
+const AREAS = { name: "Slice area", unit: "cm²", absent: "Nothing is painted yet." };
+const CURVE = { name: "Volume", unit: "mL", absent: "The curve needs a mask in every phase." };
+
+const indices = (list) => [...list.keys()];
+
+/** @implements {import("../screen.js").Workspace} */
+export class Slices {
+  /** @type {{slice: number, phase: number}} The frame that should be on screen. */
+  wanted;
+  /** @type {"brush" | "eraser" | null} */
+  tool = null;
+  radiusMm = 4;
+  result = resultNodes;
+  details = functionTable;
+  mouse = {
+    Drag: "Paint or erase; with Shift, or with no tool chosen, pan",
+    Wheel: "Step through the slices; with Ctrl, zoom",
+    "Right button": "Set the grey window",
+  };
+
+  #screen;
+  #draft;
+  #stack;
+  #easel;
+  #timer = null;
+  #holder = html("div.holder");
+  #slices = strip("slices", (slice) => this.#go({ slice }));
+  #phases = strip("frames", (phase) => this.#go({ phase }));
+  #areas = new Chart(AREAS, (slice) => this.#go({ slice, phase: this.#draft.drawn.phase }));
+  #curve = new Chart(CURVE, (phase) => this.#go({ phase }));
+  #paintTools;
+  #paintCorners;
+
+  /** @param {import("../screen.js").Screen} screen */
+  constructor(screen) {
+    this.#screen = screen;
+    this.#draft = screen.draft;
+    const stack = (this.#stack = screen.draft.case.task === "stack");
+    const [tools, corners] = [html("div.tools"), html("div.corners")];
+    this.#paintTools = painter(tools, (data) => this.#tools(data));
+    this.#paintCorners = painter(corners, cornerTexts);
+    const stage = html("div.stage", this.#holder, corners);
+    this.elements = [
+      html("section.pane.wide", tools, stage, this.#slices.element, stack && this.#phases.element),
+      html("section.function", this.#areas.element, stack && this.#curve.element),
+    ];
+    const editing = (edit) => () => this.#draft.editable && edit();
+    const take = (tool) => editing(() => (this.tool = this.tool === tool ? null : tool));
+    this.commands = {
+      Space: ["Play or pause", () => (this.#timer ? this.pause() : this.#play())],
+      Home: ["Go to the atrium's largest slice", () => this.#go(this.#largest)],
+      "↑": ["Previous slice", () => this.move({ slice: -1 })],
+      "↓": ["Next slice", () => this.move({ slice: 1 })],
+      ...(stack && {
+        "←": ["Previous phase", () => this.move({ phase: -1 })],
+        "→": ["Next phase", () => this.move({ phase: 1 })],
+        E: ["Report this phase as end-systole", editing(() => this.#report())],
+      }),
+      B: ["Take or drop the brush", take("brush")],
+      R: ["Take or drop the eraser", take("eraser")],
+      "-": ["A smaller tool", () => this.#resize(-1)],
+      "+": ["A larger tool", () => this.#resize(1)],
+      Delete: ["Erase this whole frame", editing(() => this.#easel.clear())],
+    };
+  }
+
+  get stages() {
+    return this.#easel ? [this.#easel.stage] : [];
+  }
+
+  get buttons() {
+    const [playing, disabled] = [this.#timer !== null, !this.#draft.editable];
+    return [
+      [
+        { label: playing ? "Pause" : "Play", key: "Space", pressed: playing },
+        ...(this.#stack ? [{ label: "ES here", key: "E", disabled: disabled || playing }] : []),
+      ],
+      [
+        { label: "Brush", key: "B", disabled, pressed: this.tool === "brush" },
+        { label: "Eraser", key: "R", disabled, pressed: this.tool === "eraser" },
+        { label: "−", key: "-", disabled },
+        { label: "+", key: "+", disabled },
+        { label: "Clear", key: "Delete", disabled },
+      ],
+    ];
+  }
+
+  get obstacle() {
+    if (this.#draft.review.measurement.volume_ml === null) return "To sign, paint the atrium.";
+    const left = this.#unseen(this.#draft.drawn.phase);
+    const where = this.#stack ? "at end-systole" : "(Space)";
+    return left ? `To sign, look at every painted slice ${where}: ${left} left.` : null;
+  }
+
+  get allSeen() {
+    return indices(this.#cines[0].frames).every((phase) => !this.#unseen(phase));
+  }
+
+  home() {
+    this.#go({ phase: this.#draft.drawn.phase });
+  }
+
+  /** Steps by some slices or phases. A stack plays on as its slice changes. */
+  move({ slice = 0, phase = 0 }) {
+    this.#go({
+      slice: clamp(this.wanted.slice + slice, 0, this.#cines.length - 1),
+      ...(phase && { phase: wrap(this.wanted.phase + phase, this.#cines[0].frames.length) }),
+    });
+  }
+
+  pause() {
+    if (this.#timer) this.#go(this.#easel.shown ?? this.wanted);
+  }
+
+  paint() {
+    const { drawn, review, editable } = this.#draft;
+    if (this.#easel?.scan.key !== drawn.scan.key) {
+      this.#halt();
+      this.#easel?.stage.close();
+      this.#easel = new Easel(this.#screen, this.#holder);
+      this.wanted = this.#largest;
+    }
+    if (!editable) this.tool = null;
+    const easel = this.#easel;
+    easel.paint();
+
+    const { slice, phase } = easel.shown ?? this.wanted;
+    const { slice_areas_cm2: areas, function: measured, volume_ml: volume } = review.measurement;
+    const { frames } = this.#cines[slice];
+    const atEs = phase === drawn.phase;
+    const hint = volume === null && editable && !this.tool && "Press B, and paint the atrium.";
+    this.#paintTools({ chosen: drawn.scan.key, editable });
+    this.#paintCorners({
+      atEs: this.#stack && atEs,
+      place: [
+        `Slice ${slice + 1}/${this.#cines.length}`,
+        this.#stack && frameLabel(frames, phase, "Phase"),
+      ],
+      tool: this.tool && `${this.tool}, ${2 * this.radiusMm} mm`,
+      prompt: easel.stage.excuse ?? hint,
+    });
+    this.#slices.paint(
+      indices(this.#cines).map((i) => {
+        const painted = easel.runs({ slice: i, phase }).length > 0;
+        return { painted, seen: painted && easel.hasSeen({ slice: i, phase }), now: i === slice };
+      }),
+    );
+    this.#phases.paint(
+      indices(frames).map((i) => ({
+        seen: !this.#unseen(i),
+        es: i === drawn.phase,
+        now: i === phase,
+      })),
+    );
+    this.#areas.paint(areas.some(Boolean) ? { values: areas, now: atEs ? slice : -1 } : null);
+    this.#curve.paint(measured && volumeSeries(measured.curve, drawn.phase, phase));
+  }
+
+  close() {
+    this.#halt();
+    this.#areas.close();
+    this.#curve.close();
+  }
+
+  get #cines() {
+    return this.#draft.drawn.scan.slices;
+  }
+
+  get #largest() {
+    const areas = this.#draft.review.measurement.slice_areas_cm2;
+    const slice = areas.some(Boolean) ? areas.indexOf(Math.max(...areas)) : this.#cines.length >> 1;
+    return { slice, phase: this.#draft.drawn.phase };
+  }
+
+  #painted(phase) {
+    return indices(this.#cines).filter((slice) => this.#easel.runs({ slice, phase }).length);
+  }
+
+  #unseen(phase) {
+    return this.#painted(phase).filter((slice) => !this.#easel.hasSeen({ slice, phase })).length;
+  }
+
+  #go(place) {
+    if (!this.#stack || "phase" in place) this.#halt();
+    this.wanted = { ...this.wanted, ...place };
+    this.#draft.changed();
+  }
+
+  /** Plays a stack's heartbeat, or sweeps a 3D scan from just before its mask to just after. */
+  #play() {
+    const advance = () => {
+      const [{ slice, phase }, { shown }] = [this.wanted, this.#easel];
+      if (shown?.slice !== slice || shown.phase !== phase) return;
+      const [painted, end] = [this.#painted(phase), this.#cines.length - 1];
+      const first = Math.max(0, (painted[0] ?? 0) - 1);
+      const last = Math.min(end, (painted.at(-1) ?? end) + 1);
+      this.wanted = this.#stack
+        ? { slice, phase: wrap(phase + 1, this.#cines[0].frames.length) }
+        : { slice: slice >= first && slice < last ? slice + 1 : first, phase };
+      this.#draft.changed();
+    };
+    this.#timer = setInterval(advance, this.#stack ? frameMs(this.#cines[0]) : SLICE_MS);
+  }
+
+  #halt() {
+    clearInterval(this.#timer);
+    this.#timer = null;
+  }
+
+  #resize(by) {
+    this.radiusMm = RADII_MM[RADII_MM.indexOf(this.radiusMm) + by] ?? this.radiusMm;
+  }
+
+  #report() {
+    this.pause();
+    const { phase } = this.#easel.shown ?? this.wanted;
+    this.#draft.save((saved) => ({ delineation: { ...saved, phase } }));
+  }
+
+  #tools({ chosen, editable }) {
+    const { task, scans } = this.#draft.case;
+    const use =
+      ({ segmentation }) =>
+      (saved) => ({ delineation: { ...segmentation, body: saved.body } });
+    const choose = (key) => this.#draft.saveFromModel("segment", { scan_key: key }, use);
+    const options = scans.map(({ key, slices }) =>
+      html("option", { value: key }, seriesName(slices[0], `${slices.length} slices`)),
+    );
+    return [
+      html("h2", TASKS[task]),
+      seriesList({ label: "Series", chosen, editable, choose }, options),
+    ];
+  }
+}
+
+function cornerTexts({ atEs, place, tool, prompt }) {
+  return [
+    atEs && html("span.phase", "End-systole"),
+    html("span.frame", place.filter(Boolean).join(" · ")),
+    tool && html("span.size", tool),
+    prompt && html("p.prompt", prompt),
+  ];
+}

@@ -1,0 +1,148 @@
+/** @file Images on screen with a layer to draw on, which the mouse pans, zooms and steps through. */
+
+import { html, replace, svg } from "../dom.js";
+import { panned, zoomed } from "./camera.js";
+import { clamp } from "./points.js";
+
+const NOTCH_PX = 30;
+
+/**
+ * @typedef {object} Hands - What the stage's owner does with it.
+ * @property {() => import("./camera.js").Camera} camera - The view to start from.
+ * @property {(event: PointerEvent) => boolean} press - Whether it took the left button.
+ * @property {(by: number) => void} step - A notch of the wheel.
+ */
+
+export class Stage {
+  /** @type {?import("./ohif.js").Picture} */
+  picture = null;
+  /** Its coordinates are the canvas's. */
+  layer = svg("svg.overlay", { preserveAspectRatio: "none" });
+
+  #screen;
+  #hands;
+  #viewport;
+  #camera;
+  #asked;
+  #failed = false;
+  #closed = false;
+  #wheeled = 0;
+
+  /**
+   * @param {import("./screen.js").Screen} screen
+   * @param {HTMLElement} parent
+   * @param {import("./ohif.js").Shot[]} shots
+   * @param {Hands} hands
+   */
+  constructor(screen, parent, shots, hands) {
+    this.#screen = screen;
+    this.#hands = hands;
+    const image = html("div.image");
+    replace(parent, image, this.layer);
+    this.layer.addEventListener("pointerdown", (event) => this.#press(event));
+    this.layer.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    this.layer.addEventListener("contextmenu", (event) => event.preventDefault());
+    this.#open(image, shots).catch((error) => this.#fail(error));
+  }
+
+  get dragging() {
+    return this.layer.classList.contains("dragging");
+  }
+
+  /** Why the image that was asked for is not there, or null. */
+  get excuse() {
+    if (this.#failed) return "Images could not be fetched from the archive. Reload to try again.";
+    return this.picture ? null : "Fetching the images…";
+  }
+
+  /** @param {number} index - Which of the shots. */
+  show(index) {
+    if (!this.#viewport || index === this.#asked) return;
+    this.#asked = index;
+    this.#viewport.show(index).catch((error) => this.#fail(error));
+  }
+
+  fit() {
+    if (!this.#closed) this.#look(this.#hands.camera());
+  }
+
+  /** Where the mouse is, as (column, row). */
+  at({ clientX, clientY }) {
+    const { a, b, c, d, e, f } = this.layer.getScreenCTM();
+    const toImage = new DOMMatrix([a, b, c, d, e, f]).multiply(this.picture.matrix).inverse();
+    const { x, y } = toImage.transformPoint({ x: clientX, y: clientY });
+    return [x, y];
+  }
+
+  /** Follows the mouse from the press in `event` until its release. */
+  drag(event, move, end = () => {}) {
+    const stop = new AbortController();
+    const release = () => {
+      stop.abort();
+      end();
+      this.layer.classList.remove("dragging");
+      this.#screen.draft.changed();
+    };
+    this.layer.setPointerCapture(event.pointerId);
+    this.layer.classList.add("dragging");
+    this.layer.addEventListener("pointermove", move, { signal: stop.signal });
+    this.layer.addEventListener("lostpointercapture", release, { signal: stop.signal });
+  }
+
+  close() {
+    this.#closed = true;
+    this.#viewport?.close();
+  }
+
+  async #open(image, shots) {
+    const { draft, imaging } = this.#screen;
+    const viewport = await imaging.open(image, draft.case.study.study_instance_uid, shots);
+    if (this.#closed) return viewport.close();
+    this.#viewport = viewport;
+    viewport.onpicture = (picture) => {
+      if (!this.picture) viewport.preload().catch((error) => this.#fail(error));
+      this.picture = picture;
+      this.#failed &&= picture.index !== this.#asked;
+      this.layer.setAttribute("viewBox", `0 0 ${picture.width} ${picture.height}`);
+      draft.changed();
+    };
+    this.fit();
+    draft.changed();
+  }
+
+  #fail(error) {
+    console.error(error);
+    this.#failed = true;
+    this.#screen.draft.changed();
+  }
+
+  #look(camera) {
+    this.#camera = camera;
+    this.#viewport?.look(camera);
+  }
+
+  #press(event) {
+    if (!this.picture || this.dragging) return;
+    if (event.button === 2) {
+      this.drag(event, (e) => this.#viewport.rewindow(e.movementX / 300, e.movementY / 400));
+    } else if (event.button !== 0 || !this.#hands.press(event)) {
+      const { a, d } = this.picture.matrix;
+      this.drag(event, (e) => this.#look(panned(this.#camera, [e.movementX / a, e.movementY / d])));
+    }
+  }
+
+  #wheel(event) {
+    event.preventDefault();
+    if (!this.picture || this.dragging) return;
+    const pixels = event.deltaY * (event.deltaMode === event.DOM_DELTA_PIXEL ? 1 : NOTCH_PX);
+    if (event.ctrlKey || event.metaKey) {
+      const factor = Math.exp(clamp(pixels, -NOTCH_PX, NOTCH_PX) / 200);
+      return this.#look(zoomed(this.#camera, factor, this.at(event)));
+    }
+    // A mouse sends one large step for a notch, and a touchpad many small ones.
+    this.#wheeled += pixels;
+    if (Math.abs(this.#wheeled) < NOTCH_PX) return;
+    this.#wheeled = 0;
+    this.#hands.step(Math.sign(pixels));
+  }
+}

@@ -1,5 +1,7 @@
 """The queue, the proxy and the DICOM deliveries, with a real Orthanc and real worker processes."""
 
+import copy
+from collections import defaultdict
 from dataclasses import replace
 
 import pydicom
@@ -7,6 +9,7 @@ import pytest
 from pydicom.uid import CTImageStorage, MRImageStorage, generate_uid
 from pynetdicom import AE
 
+from atrio.inference.volume import VolumeModels
 from atrio.reading import open_study
 from atrio_app.analysis import jobs
 from atrio_app.analysis.archive import CachedStudy, PixelCache
@@ -33,6 +36,24 @@ def site(new_state, staffed, analysis, archive_toml, pacs):
 @pytest.fixture(scope="module")
 def stored(orthanc, sample):
     return orthanc.store(sample.folder)
+
+
+@pytest.fixture(scope="module")
+def blank_scan(tmp_path_factory):
+    scan = write_scan_study(tmp_path_factory.mktemp("blank"), "3d", pixel_mm=4, step_mm=5)
+    images = [pydicom.dcmread(file) for file in scan.folder.glob("3d/*")]
+    for image in images:
+        image.PixelData = bytes(len(image.PixelData))
+    return images
+
+
+def as_new_study(images, **attributes):
+    images, uids = copy.deepcopy(list(images)), defaultdict(generate_uid)
+    for image in images:
+        for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
+            image[keyword].value = uids[image[keyword].value]
+        image.update(attributes)
+    return images
 
 
 def test_a_study_is_measured_once_complete_signed_returned_and_flagged(
@@ -108,6 +129,59 @@ def test_a_3d_scan_gets_a_case_of_its_own_and_goes_back_to_the_archive(site, ort
     assert site.announce(uid, by_hand=True)["flags"] == []
 
 
+@pytest.mark.parametrize(
+    ("body_part", "trigger_time_ms", "state"),
+    [("HEART", None, "failed"), ("", 650, "failed"), ("LIVER", None, "ignored")],
+)
+def test_a_refused_3d_scan_is_listed_if_it_is_of_the_heart_or_asked_for(
+    site, orthanc, blank_scan, body_part, trigger_time_ms, state
+):
+    images = as_new_study(blank_scan, BodyPartExamined=body_part, TriggerTime=trigger_time_ms)
+    uid = orthanc.store(images)
+    [sibling] = site.announce(uid)["siblings"]
+    assert (sibling["task"], sibling["state"]) == ("3d", state)
+
+    case = site.announce(uid, by_hand=True)
+
+    assert (case["id"], case["state"]) == (sibling["id"], "failed")
+    assert case["review"]["delineation"]["masks"] == {}
+
+
+def test_a_withdrawal_follows_a_corrected_patient_id_and_outlasts_the_images(
+    site, orthanc, pacs, sample
+):
+    images = as_new_study(map(pydicom.dcmread, sample.folder.glob("?ch/*")), PatientID="WRONG")
+    uid = orthanc.store(images)
+
+    def delete_the_study():
+        for study in orthanc.find("Study", StudyInstanceUID=uid):
+            orthanc.call("DELETE", f"/studies/{study['ID']}")
+
+    def deliver(case):
+        for destination in ("archive", "pacs"):
+            assert site.deliver(case, destination)[-1]["state"] == "delivered"
+        reports = (each for each in pacs.received(uid) if each.Modality == "SR")
+        return max(reports, key=lambda report: report.SeriesNumber)
+
+    assert deliver(ok(site.sign(site.announce(uid)))).PatientID == "WRONG"
+    delete_the_study()
+    for image in images:
+        image.PatientID = "RIGHT"
+    orthanc.store(images)
+
+    case = ok(site.act(site.announce(uid), "withdraw", reason="Wrong patient"))
+    notice = deliver(case)
+    assert (notice.PatientID, notice.SeriesDescription[-12:]) == ("RIGHT", "v2 WITHDRAWN")
+    assert len(orthanc.find("Study", StudyInstanceUID=uid)) == 1
+
+    case = ok(site.sign(case, reason="For the right patient"))
+    assert deliver(case).PatientID == "RIGHT"
+    delete_the_study()
+    notice = deliver(ok(site.act(case, "withdraw", reason="Foreshortened")))
+    assert (notice.StudyInstanceUID, notice.SeriesDescription[-12:]) == (uid, "v4 WITHDRAWN")
+    assert orthanc.find("Study", StudyInstanceUID=uid) == []
+
+
 def test_a_series_is_traced_when_a_reviewer_swaps_to_it(site, stored):
     case = site.announce(stored)
     proposed = case["proposal"]["delineation"]["tracings"]["4ch"]
@@ -140,6 +214,7 @@ def test_health_names_the_model(site):
     answer = site.client("monitor").get("/health").json()
     assert answer["checks"]["archive"]["ok"]
     assert answer["model_version"] == answer["checks"]["model"]["detail"]
+    assert answer["checks"]["model_3d"]["detail"] == VolumeModels.load().version
     assert answer["checks"]["queues"]["detail"].startswith("Stalled: analysis")  # never started
 
 

@@ -1,6 +1,8 @@
 from dataclasses import replace
 
-from atrio.study import View
+import pytest
+
+from atrio.study import BodySize, View
 from atrio_app.cases.values import Analysis
 from tests.server.site import ok, refused, roof_raised, with_info
 
@@ -53,17 +55,21 @@ def test_late_images_keep_the_draft_and_fill_in_what_it_lacks(site, analysis):
     refused(site.draft(stale, drawn), 409)
 
 
-def test_a_draft_moves_onto_a_cine_that_has_gained_frames(site, analysis):
+def without_last_frames(analysis):
     tracings = analysis.proposal.delineation.tracings
     four, two = tracings[View.FOUR_CHAMBER], tracings[View.TWO_CHAMBER]
     cine = replace(four.cine, key="short", frames=four.cine.frames[:-3])
     short = replace(four, cine=cine, outlines={f.key: four.outlines[f.key] for f in cine.frames})
     delineation = replace(analysis.proposal.delineation, tracings=tracings | {"4ch": short})
-    early = Analysis(
+    return Analysis(
         replace(analysis.headers, cines=(two.cine, cine)),
         replace(analysis.proposal, delineation=delineation),
     )
-    case = site.analysed(early, UID)
+
+
+def test_a_draft_moves_onto_a_cine_that_has_gained_frames(site, analysis):
+    four = analysis.proposal.delineation.tracings[View.FOUR_CHAMBER]
+    case = site.analysed(without_last_frames(analysis), UID)
     drawn = roof_raised(case["review"]["delineation"])
     ok(site.draft(case, drawn))
 
@@ -106,6 +112,57 @@ def test_changed_patient_details_need_an_amendment(site, analysis):
     assert codes(flagged["flags"]) == {"patient-changed"}
     refused(site.act(flagged, "confirm"), 422)
     assert ok(site.sign(flagged, reason="The ID was corrected"))["flags"] == []
+
+
+@pytest.mark.parametrize("first", ["nothing", "discard", "withdraw"])
+def test_an_amendment_takes_the_corrected_weight_and_keeps_an_entered_height(site, analysis, first):
+    case = site.analysed(uid=UID)
+    drawn = case["review"]["delineation"]
+    drawn["body"]["height_cm"] = 180.5
+    signed = ok(site.sign(case, ok(site.measure(case, drawn))))
+
+    corrected = with_info(analysis, patient={"id": "OTHER"}, body=BodySize(150, 48.5))
+    case = site.analysed(corrected, UID)
+    assert (case["draft"], case["lavi_max_ml_m2"]) == (True, signed["lavi_max_ml_m2"])
+    assert "Weight set to 48.5 kg" in case["history"][-1]["summary"]
+    if first == "discard":
+        url = f"/api/cases/{case['id']}/draft?base_revision={case['revision']}"
+        case = ok(site.http.delete(url))
+    if first == "withdraw":
+        case = ok(site.act(case, "withdraw", reason="Wrong patient"))
+
+    amended = ok(site.sign(case, reason="The patient was corrected"))
+
+    assert amended["review"]["delineation"]["body"] == vars(BodySize(180.5, 48.5, "entered"))
+
+
+def test_a_correction_that_is_taken_back_leaves_the_result_as_signed(site, analysis):
+    signed = ok(site.sign(site.analysed(uid=UID)))
+    site.analysed(with_info(analysis, body=BodySize(150, 48.5)), UID)
+    case = ok(site.act(site.analysed(uid=UID), "confirm"))
+    assert (case["draft"], case["review"]) == (False, signed["review"])
+
+
+def test_a_draft_can_be_signed_once_the_images_agree_with_its_weight(site, analysis):
+    case = site.analysed(uid=UID)
+    drawn = roof_raised(case["review"]["delineation"])
+    ok(site.draft(case, drawn | {"body": drawn["body"] | {"weight_kg": 61.5}}))
+    body = replace(analysis.headers.info.body, weight_kg=61.5)
+    proposal = replace(
+        analysis.proposal, delineation=replace(analysis.proposal.delineation, body=body)
+    )
+    ok(site.sign(site.analysed(with_info(replace(analysis, proposal=proposal), body=body), UID)))
+
+
+@pytest.mark.parametrize("amend", [True, False])
+def test_a_result_whose_cine_has_gained_frames_is_amended_or_stands(site, analysis, amend):
+    signed = ok(site.sign(site.analysed(without_last_frames(analysis), UID)))
+    flagged = site.analysed(uid=UID, images="more")
+
+    case = ok(site.sign(flagged, reason="More frames") if amend else site.act(flagged, "confirm"))
+
+    assert (case["draft"], case["flags"]) == (False, [])
+    assert (case["review"] == signed["review"]) is not amend
 
 
 def test_a_signed_study_that_is_gone_can_still_be_withdrawn(site):

@@ -72,7 +72,7 @@ def test_each_step_starts_from_a_correction_to_the_one_before(client, case):
 def test_a_scans_label_file_holds_the_volume_of_its_case(client, stack, tmp_path, kind):
     scan = write_scan_study(tmp_path / "scan", kind, patient_id=f"SAMPLE-LABEL-{kind}", frames=10)
     stack.orthanc.store(scan.folder)
-    case = stack.login().wait_for_case(scan.patient_id)
+    case = stack.login().wait_for_case(scan.patient_id, task=kind)
 
     label, result = client.infer(f"segmentation_{kind}", case["id"], {})
 

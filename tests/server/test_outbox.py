@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from atrio.study import BodySize
 from fhir_export import DeliveryFailed, DeliveryHeld
 from tests.server.site import ok, refused, with_info
 
@@ -92,9 +93,10 @@ def test_a_held_version_gives_way_to_its_amendment_for_good(site, ehr):
     assert ehr.received == [(2, "amended")]
 
 
-def test_nothing_but_a_withdrawal_goes_out_once_the_patient_has_changed(site, ehr, analysis):
+@pytest.mark.parametrize("change", [{"patient": {"id": "OTHER"}}, {"body": BodySize(150, 48.5)}])
+def test_nothing_but_a_withdrawal_goes_out_once_details_have_changed(site, ehr, analysis, change):
     ok(site.sign(site.analysed(uid="2.25.0")))
-    case = site.analysed(with_info(analysis, patient={"id": "OTHER"}), "2.25.0")
+    case = site.analysed(with_info(analysis, **change), "2.25.0")
     assert states(site.deliver(case, "fhir")) == ["held"]
 
     ok(site.act(case, "withdraw", reason="Wrong patient"))

@@ -76,6 +76,19 @@ def test_a_stack_is_compared_with_the_biplane_case_as_it_stood_at_signing(site, 
     assert signed["signature"]["version"] == 1
 
 
+def test_an_unsigned_biplane_figure_is_shown_but_never_sent(site, found):
+    site.analysed(uid=UID)
+    case = site.analysed(found, UID, task="stack")
+    assert case["review"]["measurement"]["comparison"]["biplane"]["signed"] is False
+    ok(site.sign(case))
+
+    sent = []
+    replace(site.services.couriers["archive"], send=sent.append).step()
+
+    assert (sent[0].measurement.comparison, sent[0].delineation.biplane) == (None, None)
+    assert sent[0].measurement.volume_ml == case["volume_ml"]
+
+
 def test_a_signed_stack_is_neither_a_prior_study_nor_a_biplane_label(site, found, analysis):
     patient = vars(analysis.headers.info.patient)
     earlier = with_info(found, patient=patient, study_date=date(2020, 1, 1))
@@ -96,9 +109,10 @@ def test_a_refused_scan_is_listed_only_once_somebody_paints_it(site, found):
     assert ok(site.sign(drafted))["history"][-1]["origin"] == "drawn"
 
 
-def test_a_scan_that_crashed_the_model_is_listed(site, found):
-    crash = Analysis(found.headers, failure="It crashed.", crashed=True)
-    assert site.analysed(crash, task="stack")["state"] == "failed"
+def test_a_scan_that_crashed_the_reader_or_the_model_is_listed(site, found):
+    for headers in (None, found.headers):
+        crash = Analysis(headers, failure="It crashed.", crashed=True)
+        assert site.analysed(crash, task="stack")["state"] == "failed"
 
 
 def test_painting_outlasts_a_new_proposal(site, found):

@@ -3,31 +3,37 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from atrio import inference
 from atrio.errors import AtrioError
 from atrio.reading import open_dicomweb
 from atrio.reading.scans import open_dicomweb_scans
+from atrio.reading.tags import from_dataset, number, text
 from atrio.results import Proposal, Tracing
 from atrio.study import Caution, Cine, Study, View
-from atrio.volumes import ScanKind, ScanStudy, VolumeProposal
+from atrio.volumes import Scan, ScanKind, ScanStudy, VolumeProposal
 from atrio_app.analysis.archive import CachedStudy, PixelCache, archive_client, images_digest
 from atrio_app.cases.masks import scan_named
 from atrio_app.cases.outlines.editing import cine_named
 from atrio_app.cases.values import Headers, Retraced, Task
-from atrio_app.settings import Settings
+from atrio_app.settings import AnalysisSettings, Settings
 
 if TYPE_CHECKING:
     from atrio.inference.volume import VolumeModels
 
 NO_SCAN = "The study has no scan of this kind."
 _CACHE_S = 600
+_CHEST = {"HEART", "CARDIAC", "CHEST", "THORAX"}
+_GATING = ("TriggerTime", "NominalInterval")
 
 
 def model_version(settings: Settings) -> str:
-    return _models(settings).version
+    return _models(settings.analysis).version
+
+
+def volume_model_version(settings: Settings) -> str:
+    return _volume_models(settings.analysis).version
 
 
 def read_headers(settings: Settings, study_instance_uid: str, task: Task) -> tuple[Headers, str]:
@@ -48,7 +54,7 @@ def segment(
         headers = _scan_headers(study, task)
         return headers, propose_volume(
             study,
-            _volume_models(settings.analysis.models_folder, settings.analysis.threads),
+            _volume_models(settings.analysis),
             kind=ScanKind(task),
             scan=scan_named(headers, scan_key) if scan_key else None,
             bsa_formula=settings.method.bsa_formula,
@@ -62,7 +68,7 @@ def propose(
     with opened(settings, study_instance_uid) as study:
         headers = _headers(study)
         cines = {view: cine_named(headers, key) for view, key in (chosen or {}).items()}
-        models = _models(settings)
+        models = _models(settings.analysis)
         return headers, inference.propose(study, models, chosen=cines, method=settings.method)
 
 
@@ -70,7 +76,7 @@ def retrace(settings: Settings, study_instance_uid: str, view: View, cine: Cine)
     with opened(settings, study_instance_uid) as study:
         pixels = study.pixels(cine)
     try:
-        models = _models(settings)
+        models = _models(settings.analysis)
         traced = inference.trace(cine, pixels, view, models)
     except AtrioError as error:
         return untraced(view, cine, error)
@@ -100,27 +106,37 @@ def _scan_headers(study: ScanStudy, task: Task) -> Headers:
     scans = tuple(scan for scan in study.scans if scan.kind == task.value)
     if not scans:
         raise AtrioError(" ".join([NO_SCAN, *(caution.message for caution in study.cautions)]))
-    return Headers(study.info, (), tuple(study.cautions), scans)
+    heart = task is Task.VOLUME and any(_is_of_the_heart(study, scan) for scan in scans)
+    return Headers(study.info, (), tuple(study.cautions), scans, heart)
+
+
+def _is_of_the_heart(study: ScanStudy, scan: Scan) -> bool:
+    try:
+        header = study.header(scan)
+    except AtrioError:  # It is damaged, and may have been.
+        return True
+    tags = from_dataset(header)
+    return (
+        text(tags, "BodyPartExamined").upper() in _CHEST
+        or any(number(tags, keyword) for keyword in _GATING)
+        or header.get("CardiacSynchronizationTechnique") not in (None, "", "NONE")
+    )
 
 
 def _headers(study: Study) -> Headers:
     return Headers(study.info, tuple(study.cines), tuple(study.cautions))
 
 
-def _models(settings: Settings) -> inference.Models:
-    return _loaded(settings.analysis.models_folder, settings.analysis.threads)
+@cache
+def _models(settings: AnalysisSettings) -> inference.Models:
+    return inference.Models.load(settings.models_folder, threads=settings.threads)
 
 
 @cache
-def _loaded(folder: Path | None, threads: int | None) -> inference.Models:
-    return inference.Models.load(folder, threads=threads)
-
-
-@cache
-def _volume_models(folder: Path | None, threads: int | None) -> "VolumeModels":
+def _volume_models(settings: AnalysisSettings) -> "VolumeModels":
     from atrio.inference.volume import VolumeModels
 
-    return VolumeModels.load(folder, threads=threads)
+    return VolumeModels.load(settings.models_folder, threads=settings.threads)
 
 
 @cache

@@ -62,6 +62,7 @@ def health(server: Server, response: Response) -> Health:
     stalled = [loop.name for loop in server.loops if loop.stalled]
     checks = {
         "model": model,
+        "model_3d": _check(lambda: server.interactive.run(jobs.volume_model_version)),
         "archive": _check(lambda: _ask_archive(server)),
         "disk": Check(free_mb >= _LOW_DISK_MB, f"{free_mb} MB free"),
         "queues": Check(not stalled, f"Stalled: {', '.join(stalled)}" if stalled else "Running"),

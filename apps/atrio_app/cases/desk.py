@@ -12,10 +12,11 @@ from atrio.measurement.reference import ReferenceTable
 from atrio.results import Method, Reviewer, SignedResult, Status
 from atrio.volumes import Signed, SignedVolume
 from atrio_app.access.roles import User
+from atrio_app.cases.masks import for_the_record
 from atrio_app.cases.prior import prior_study
 from atrio_app.cases.record import ConflictError, Record, append
 from atrio_app.cases.review import BiplaneReview, Review, figures
-from atrio_app.cases.rules import Rules, rules_for
+from atrio_app.cases.rules import Rules, rules_for, up_to_date
 from atrio_app.cases.values import Destination, Drawing, Figures, Kind, State
 from atrio_app.delivery.outbox import enqueue_deliveries
 from atrio_app.store import audit
@@ -54,7 +55,7 @@ class Desk:
         self._append(Kind.EDITED, *changes, **self._columns(delineation, seen))
 
     def discard_draft(self) -> None:
-        self.save_draft(self._undrafted())
+        self.save_draft(self._starting_point())
 
     def sign(
         self,
@@ -70,6 +71,8 @@ class Desk:
         seen = self.rules.review(record, delineation, self.table)
         self.rules.check_signable(seen)
         _check_consent(seen, digest, warnings_acknowledged, function_confirmed)
+        if not isinstance(seen, BiplaneReview):
+            seen = for_the_record(seen)
         if earlier and not reason:
             raise AtrioError("This case has been signed before. Give a reason for the amendment.")
         columns = self._columns(delineation, seen)
@@ -125,15 +128,22 @@ class Desk:
             reason=reason,
         )
         self.case.state, self.case.reason, self.case.figures = State.WITHDRAWN, reason, Figures()
-        self._send(Kind.WITHDRAWN, withdrawn, delineation=self.record.signed_drawing)
+        self._send(Kind.WITHDRAWN, withdrawn, delineation=self._starting_point())
 
     def confirm(self, reason: str) -> None:
         if not self.case.flags:
             raise AtrioError("Nothing has changed since this case was signed.")
-        if self.record.signed and self.record.signed.study != self.record.headers.info:
+        if self.record.details_changed:
             raise AtrioError("The signed result has the old details; amend or withdraw it.")
-        self.case.flags = ()
-        self._append(Kind.CONFIRMED, reason or "The signed result stands")
+        self.case.flags, drawing = (), self.record.delineation
+        if drawing == up_to_date(self.case.task, self._undrafted(), self.record.headers):
+            self.case.draft, drawing = False, self._undrafted()  # The draft was Atrio's own.
+        self._append(Kind.CONFIRMED, reason or "The signed result stands", delineation=drawing)
+
+    def _starting_point(self) -> Drawing:
+        if self.record.details_changed:
+            return up_to_date(self.case.task, self._undrafted(), self.record.headers)
+        return self._undrafted()
 
     def _undrafted(self) -> Drawing:
         record = self.record

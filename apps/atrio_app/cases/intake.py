@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from atrio.results import Method, Signature
 from atrio.study import Caution, StudyInfo
-from atrio_app.cases.record import Record, append, cases_of_study, load_record
-from atrio_app.cases.review import figures
-from atrio_app.cases.rules import rules_for
+from atrio_app.cases.record import Record, append, cases_of_study, latest, load_record
+from atrio_app.cases.review import body_changes, figures
+from atrio_app.cases.rules import rules_for, up_to_date
 from atrio_app.cases.values import (
     IMAGES_CHANGED,
     PATIENT_CHANGED,
@@ -22,7 +22,7 @@ from atrio_app.cases.values import (
 from atrio_app.cases.worklist import search_text
 from atrio_app.store import audit
 from atrio_app.store.columns import now
-from atrio_app.store.tables import Case, Job
+from atrio_app.store.tables import Case, Job, Revision
 
 _STALE_DRAFT = Caution(
     "study-changed",
@@ -34,7 +34,7 @@ def announce(session: Session, study_instance_uid: str, actor: str, by_hand: boo
     """The study's biplane case, whose analysis leads to the others.
 
     A study asked for by hand gets onto the worklist even if it has nothing to measure, unless
-    another of its cases is there already.
+    another of its cases is there already; and as its 3D scan, if the model refused one.
     """
     cases = cases_of_study(session, study_instance_uid)
     case = cases.get(Task.BIPLANE)
@@ -45,6 +45,7 @@ def announce(session: Session, study_instance_uid: str, actor: str, by_hand: boo
     if by_hand and case.state is State.IGNORED:
         if listed := [each for each in cases.values() if each.state is not State.IGNORED]:
             return listed[0]
+        case = cases[Task.VOLUME] if _can_be_painted(session, cases.get(Task.VOLUME)) else case
         case.state = State.FAILED
     return case
 
@@ -81,16 +82,28 @@ def store_analysis(
     if record.signed and case.state is State.SIGNED:
         flags = _flags(record.signed, record.analysis, analysis, images_changed)
         if flags or analysis.headers not in (None, record.analysis.headers):
-            case.flags = tuple({flag.code: flag for flag in (*case.flags, *flags)}.values())
-            summary = [flag.message for flag in flags] or ["The study's details changed again."]
-            news = analysis if analysis.headers else None
-            append(session, case, Kind.FLAGGED, *summary, analysis=news)
-            audit.record(session, audit.SYSTEM, "flagged", case.id)
+            _store_flagged(session, case, record, analysis, flags)
     elif analysis != replace(record.analysis, notes=()):
         unlisted = case.state in (State.ANALYSING, State.IGNORED) and not job.forced
         _store_unsigned(session, case, record, analysis, method)
         if unlisted and _is_nothing_to_review(case.task, analysis):
             case.state = State.IGNORED
+
+
+def _store_flagged(
+    session: Session, case: Case, before: Record, analysis: Analysis, flags: list[Caution]
+) -> None:
+    """Where the change bears on the figures, it becomes the draft of an amendment."""
+    case.flags = tuple({flag.code: flag for flag in (*case.flags, *flags)}.values())
+    summary = [flag.message for flag in flags] or ["The study's details changed again."]
+    news: dict[str, object] = {}
+    if analysis.headers and before.delineation:
+        drawing = up_to_date(case.task, before.delineation, analysis.headers)
+        case.draft = drawing != before.signed_drawing
+        summary += body_changes(before.delineation.body, drawing.body)
+        news = {"analysis": analysis, "delineation": drawing}
+    append(session, case, Kind.FLAGGED, *summary, **news)
+    audit.record(session, audit.SYSTEM, "flagged", case.id)
 
 
 def _store_unsigned(
@@ -134,11 +147,19 @@ def _store_unsigned(
 
 
 def _is_nothing_to_review(task: Task, analysis: Analysis) -> bool:
-    """Most studies hold some stack of slices, and listing each that lacks the atrium is no help."""
+    """Most studies hold some stack of slices, and listing each that lacks the atrium is no help.
+
+    But a 3D scan of the heart may have been taken for the atrium's sake, and somebody waits for it.
+    """
     headers = analysis.headers
     if task is Task.BIPLANE:
         return headers is not None and not (headers.cines or headers.cautions)
-    return headers is None or not (analysis.proposal or analysis.crashed)
+    return not (analysis.proposal or analysis.crashed or (headers and headers.heart_in_3d))
+
+
+def _can_be_painted(session: Session, case: Case | None) -> bool:
+    analysis = case and latest(session, case, Revision.analysis)
+    return bool(analysis and analysis.headers)
 
 
 def _new_case(session: Session, study_instance_uid: str, task: Task, state: State) -> Case:

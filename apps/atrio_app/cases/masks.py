@@ -61,6 +61,18 @@ def check_signable(seen: ScanReview) -> None:
         raise AtrioError(f"There is no volume to sign. {seen.measurement.warnings[0].message}")
 
 
+def for_the_record(seen: ScanReview) -> ScanReview:
+    """A biplane figure that nobody has signed helps the review, but stays out of the reports."""
+    biplane = seen.delineation.biplane
+    if biplane is None or biplane.signed:
+        return seen
+    return replace(
+        seen,
+        delineation=replace(seen.delineation, biplane=None),
+        measurement=replace(seen.measurement, comparison=None),
+    )
+
+
 def describe(before: Segmentation, after: Segmentation) -> list[str]:
     phrases = body_changes(before.body, after.body)
     if before.scan.key != after.scan.key:

@@ -58,6 +58,12 @@ class Record:
         return self.proposal.delineation if self.proposal else None
 
     @property
+    def details_changed(self) -> bool:
+        """Whether the patient's or the study's details are no longer those that were signed."""
+        headers = self.analysis.headers
+        return bool(self.signed and headers and self.signed.study != headers.info)
+
+    @property
     def signed_drawing(self) -> Drawing | None:
         """In the form in which drafts are stored."""
         if isinstance(self.signed, SignedVolume):

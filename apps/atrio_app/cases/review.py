@@ -1,7 +1,7 @@
 """Everything that a reviewer sees of one delineation, and what all kinds of case share of it."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic_core import to_json
@@ -84,12 +84,10 @@ def sourced(body: BodySize, in_dicom: BodySize) -> BodySize:
     )
 
 
-def with_entered(body: BodySize, draft: BodySize) -> BodySize:
-    if draft.height_source == "entered":
-        body = replace(body, height_cm=draft.height_cm, height_source="entered")
-    if draft.weight_source == "entered":
-        body = replace(body, weight_kg=draft.weight_kg, weight_source="entered")
-    return body
+def with_entered(in_dicom: BodySize, draft: BodySize) -> BodySize:
+    height_cm = (draft if draft.height_source == "entered" else in_dicom).height_cm
+    weight_kg = (draft if draft.weight_source == "entered" else in_dicom).weight_kg
+    return sourced(BodySize(height_cm, weight_kg), in_dicom)
 
 
 def body_changes(before: BodySize, after: BodySize) -> list[str]:

@@ -1,13 +1,16 @@
 """What differs between the kinds of case. Their life from intake to signature does not."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Protocol
 
+from atrio.errors import AtrioError
 from atrio.measurement.reference import ReferenceTable
 from atrio.results import Method
 from atrio.study import View
 from atrio_app.cases import masks, outlines
 from atrio_app.cases.record import Record
-from atrio_app.cases.review import Carry, Review
+from atrio_app.cases.review import Carry, Review, with_entered
 from atrio_app.cases.values import Drawing, Headers, Origin, Task
 
 
@@ -43,3 +46,11 @@ def rules_for(task: Task) -> Rules:
     if task is Task.BIPLANE:
         return outlines
     return masks
+
+
+def up_to_date(task: Task, drawing: Drawing, headers: Headers) -> Drawing:
+    """An older drawing on the study as it is now, since its weight may be someone else's."""
+    drawing = replace(drawing, body=with_entered(headers.info.body, drawing.body))
+    with suppress(AtrioError):  # Its series is gone, and signing will ask for another.
+        return rules_for(task).edited(drawing, headers, None, None)
+    return drawing

@@ -26,7 +26,7 @@ class State(StrEnum):
     REJECTED = "rejected"
     WITHDRAWN = "withdrawn"
     IGNORED = "ignored"
-    """No cine, as in a knee, or a scan without a whole atrium. It stays off the worklist."""
+    """No cine, as in a knee, or a scan that was not meant for the atrium. It is not listed."""
 
 
 class Kind(StrEnum):
@@ -79,6 +79,8 @@ class Headers:
     cautions: tuple[Caution, ...]
     scans: tuple[Scan, ...] = ()
     """In place of cines, for a 3D or stack case."""
+    heart_in_3d: bool = False
+    """Whether one of these is a 3D scan that was gated to the heartbeat, or is said to show it."""
 
 
 @dataclass(frozen=True)

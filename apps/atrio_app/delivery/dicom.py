@@ -10,10 +10,12 @@ from pynetdicom import AE
 from pynetdicom.status import code_to_category
 
 from atrio.reading.archive import requesting
-from atrio.volumes import Signed, SignedVolume
+from atrio.results import Status
+from atrio.study import StudyInfo
+from atrio.volumes import Signed
 from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError, archive_client
-from atrio_app.analysis.jobs import opened, opened_scans
 from atrio_app.analysis.process import CrashError, Worker
+from atrio_app.delivery.objects import build
 from atrio_app.settings import PacsSettings, Settings
 from fhir_export import DeliveryFailed, DeliveryHeld
 
@@ -23,8 +25,10 @@ _REJECTED_FOR_GOOD = 1
 
 def to_archive(settings: Settings, worker: Worker, signed: Signed) -> None:
     with _worth_retrying():
-        objects = worker.run(_build, signed)
+        objects = worker.run(build, signed)
         with archive_client(settings.dicomweb) as client, requesting():
+            if signed.status is Status.WITHDRAWN and not _is_there(client, signed.study):
+                return  # The result went with the study, which a notice would bring back.
             _refuse_to_shadow(client, objects)
             refused = client.store_instances(objects).get("FailedSOPSequence")
     if refused:
@@ -34,7 +38,7 @@ def to_archive(settings: Settings, worker: Worker, signed: Signed) -> None:
 
 def to_pacs(pacs: PacsSettings, worker: Worker, signed: Signed) -> None:
     with _worth_retrying():
-        objects = worker.run(_build, signed)
+        objects = worker.run(build, signed)
     c_store(pacs, objects)
 
 
@@ -71,12 +75,9 @@ def c_store(pacs: PacsSettings, objects: Sequence[Dataset]) -> None:
         raise DeliveryHeld(f"The PACS does not accept {names}; it was sent the rest.")
 
 
-def _build(settings: Settings, signed: Signed) -> list[Dataset]:
-    from atrio.reports.dicom import result_objects  # Heavy, and wanted in the worker alone.
-
-    opening = opened_scans if isinstance(signed, SignedVolume) else opened
-    with opening(settings, signed.study.study_instance_uid or "") as study:
-        return result_objects(signed, study)
+def _is_there(client: DICOMwebClient, study: StudyInfo) -> bool:
+    wanted = {"StudyInstanceUID": study.study_instance_uid}
+    return bool(client.search_for_studies(search_filters=wanted))
 
 
 def _refuse_to_shadow(client: DICOMwebClient, objects: Sequence[Dataset]) -> None:

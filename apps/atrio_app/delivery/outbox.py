@@ -71,7 +71,7 @@ class Courier:
         assert signed is not None
         state, reason, wait_s = DeliveryState.DELIVERED, "", 0.0
         try:
-            _check_patient(signed, case)
+            _check_details(signed, case)
             self.send(signed)
         except DeliveryFailed as error:
             state, reason, wait_s = DeliveryState.PENDING, str(error), error.retry_after_s
@@ -114,11 +114,12 @@ class Courier:
             log.info("Case %s: %s is %s", delivery.case.id, _name(delivery), state)
 
 
-def _check_patient(signed: Signed, case: Case) -> None:
+def _check_details(signed: Signed, case: Case) -> None:
     """A withdrawal still goes, to the record that has the result."""
-    moved = case.study and case.study.patient != signed.study.patient
-    if moved and signed.status is not Status.WITHDRAWN:
-        raise DeliveryHeld("The patient's details changed after signing. Amend or withdraw.")
+    if case.study != signed.study and signed.status is not Status.WITHDRAWN:
+        raise DeliveryHeld(
+            "The patient's or the study's details changed after signing. Amend or withdraw."
+        )
 
 
 def _supersede_held(session: Session, case: Case) -> None:

@@ -1,0 +1,46 @@
+"""Making a signature's DICOM objects, in a worker process."""
+
+from dataclasses import dataclass, replace
+from typing import cast
+
+from pydicom import Dataset
+
+from atrio.errors import AtrioError
+from atrio.results import Status
+from atrio.study import Cine, Study, StudyInfo
+from atrio.volumes import Scan, Signed, SignedVolume
+from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError
+from atrio_app.analysis.jobs import opened, opened_scans
+from atrio_app.settings import Settings
+
+
+def build(settings: Settings, signed: Signed) -> list[Dataset]:
+    """A withdrawal is filed wherever the study now is, and is made even if its images are gone."""
+    from atrio.reports.dicom import result_objects  # Heavy, and wanted in the worker alone.
+
+    uid, withdrawn = signed.study.study_instance_uid or "", signed.status is Status.WITHDRAWN
+    opening = opened_scans if isinstance(signed, SignedVolume) else opened
+    try:
+        with opening(settings, uid) as study:
+            if withdrawn and study.info.study_instance_uid == uid:
+                signed = replace(signed, study=study.info)
+            return result_objects(signed, study)
+    except AtrioError as error:
+        if not withdrawn or isinstance(error, ArchiveDownError | ArchiveFaultError):
+            raise
+    return result_objects(signed, cast(Study, _WithoutImages(signed.study)))
+
+
+@dataclass(frozen=True)
+class _WithoutImages:
+    """As much of a study as a withdrawal needs: it names the frames, and shows none."""
+
+    info: StudyInfo
+
+    def header(self, _: Scan | Cine) -> Dataset:
+        header = Dataset()
+        header.StudyInstanceUID = self.info.study_instance_uid
+        return header
+
+    def datasets(self, cine: Cine) -> list[Dataset]:
+        return [self.header(cine)] * len(cine.frames)

@@ -78,7 +78,8 @@ def services(settings: Settings) -> tuple[Service, Service]:
     }
     app = Service(
         name="Atrio",
-        command=[sys.executable, "-m", "atrio", "serve", "--state", str(settings.state)],
+        # -P, or a folder named atrio in the working directory would be run instead.
+        command=[sys.executable, "-P", "-m", "atrio", "serve", "--state", str(settings.state)],
         environment=os.environ | archive,
         ports=[settings.server.port],
         ready_url=f"{settings.server.local_url}/alive",

@@ -13,8 +13,8 @@ from atrio.inference.outlining import scout_frame
 from atrio.inference.sighting import Sighting, sight
 from atrio.study import Cine, Study, View
 
-_FOUND = 0.35
-_NAMED = 0.08
+_FOUND = 0.45
+_NAMED = 0.3
 """The least probability of its view that a cine needs: one that we found, one that was named."""
 _MIN_PLANE_ANGLE_DEG = 25
 _LOOKS_LIKE = {

@@ -15,7 +15,8 @@ from tests.server.site import PASSWORD, Site, true_analysis
 
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
-    return write_study(tmp_path_factory.mktemp("sample"), seed=71, lav_max_ml=80, decoys=False)
+    folder = tmp_path_factory.mktemp("sample")  # Every request's cost grows with the frames.
+    return write_study(folder, seed=71, lav_max_ml=80, decoys=False, frames=15)
 
 
 @pytest.fixture(scope="session")

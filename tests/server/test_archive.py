@@ -153,9 +153,9 @@ def test_a_withdrawal_follows_a_corrected_patient_id_and_outlasts_the_images(
     images = as_new_study(map(pydicom.dcmread, sample.folder.glob("?ch/*")), PatientID="WRONG")
     uid = orthanc.store(images)
 
-    def delete_the_study():
-        for study in orthanc.find("Study", StudyInstanceUID=uid):
-            orthanc.call("DELETE", f"/studies/{study['ID']}")
+    def delete_the_study(patient_id):
+        [study] = orthanc.find("Study", StudyInstanceUID=uid, PatientID=patient_id)
+        orthanc.call("DELETE", f"/studies/{study['ID']}")
 
     def deliver(case):
         for destination in ("archive", "pacs"):
@@ -164,10 +164,14 @@ def test_a_withdrawal_follows_a_corrected_patient_id_and_outlasts_the_images(
         return max(reports, key=lambda report: report.SeriesNumber)
 
     assert deliver(ok(site.sign(site.announce(uid)))).PatientID == "WRONG"
-    delete_the_study()
     for image in images:
         image.PatientID = "RIGHT"
     orthanc.store(images)
+    twice = site.announce(uid)
+    assert [flag["code"] for flag in twice["flags"]] == ["patient-changed"]
+    assert "more than one Patient ID" in twice["flags"][0]["message"]
+    assert [each["state"] for each in site.deliver(twice, "fhir")] == ["held"]
+    delete_the_study("WRONG")
 
     case = ok(site.act(site.announce(uid), "withdraw", reason="Wrong patient"))
     notice = deliver(case)
@@ -176,7 +180,7 @@ def test_a_withdrawal_follows_a_corrected_patient_id_and_outlasts_the_images(
 
     case = ok(site.sign(case, reason="For the right patient"))
     assert deliver(case).PatientID == "RIGHT"
-    delete_the_study()
+    delete_the_study("RIGHT")
     notice = deliver(ok(site.act(case, "withdraw", reason="Foreshortened")))
     assert (notice.StudyInstanceUID, notice.SeriesDescription[-12:]) == (uid, "v4 WITHDRAWN")
     assert orthanc.find("Study", StudyInstanceUID=uid) == []

@@ -53,7 +53,7 @@ def test_a_correction_is_carried_to_neighbours_that_are_not_kept(site):
 
     moved = {key for key in keys if after["outlines"][key] != before["outlines"][key]}
     assert moved >= {frame, keys[place + 1]}
-    assert not moved & {keys[place - 1], keys[place - 10]}
+    assert not moved & {keys[place - 1], keys[place - len(keys) // 2]}
 
 
 def test_end_systole_is_paired_and_leaves_a_drawn_length_behind(site):
@@ -144,7 +144,7 @@ _KNOTS = st.lists(
 )
 
 
-@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.data())
 def test_no_correction_gives_a_server_error_or_a_figure_that_is_not_finite(site, data):
     case = site.analysed(uid="2.25.0")

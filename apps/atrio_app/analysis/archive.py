@@ -13,8 +13,8 @@ from requests.auth import HTTPBasicAuth
 
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
-from atrio.reading.archive import ArchiveUnavailableError, connect, search
-from atrio.reading.tags import count, text
+from atrio.reading.archive import ArchiveUnavailableError, connect, requesting, search
+from atrio.reading.tags import count, from_json, text
 from atrio.study import Cine, Study
 from atrio_app.settings import DicomwebSettings
 
@@ -60,6 +60,13 @@ def archive_errors() -> Iterator[None]:
         if error.status is None or error.status in _COME_BACK_LATER:
             raise ArchiveDownError(str(error)) from None
         raise (ArchiveFaultError if error.status >= 500 else AtrioError)(str(error)) from None
+
+
+def patient_ids(client: DICOMwebClient, study_instance_uid: str) -> set[str]:
+    """Empty if the study is absent. Sent again under a corrected ID, Orthanc keeps both copies."""
+    with requesting():
+        found = client.search_for_studies(search_filters={"StudyInstanceUID": study_instance_uid})
+    return {text(from_json(study), "PatientID") for study in found}
 
 
 def images_digest(client: DICOMwebClient, study_instance_uid: str) -> str:

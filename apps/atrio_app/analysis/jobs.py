@@ -13,10 +13,16 @@ from atrio.reading.tags import from_dataset, number, text
 from atrio.results import Proposal, Tracing
 from atrio.study import Caution, Cine, Study, View
 from atrio.volumes import Scan, ScanKind, ScanStudy, VolumeProposal
-from atrio_app.analysis.archive import CachedStudy, PixelCache, archive_client, images_digest
+from atrio_app.analysis.archive import (
+    CachedStudy,
+    PixelCache,
+    archive_client,
+    images_digest,
+    patient_ids,
+)
 from atrio_app.cases.masks import scan_named
 from atrio_app.cases.outlines.editing import cine_named
-from atrio_app.cases.values import Headers, Retraced, Task
+from atrio_app.cases.values import TWO_PATIENTS, Headers, Retraced, Task
 from atrio_app.settings import AnalysisSettings, Settings
 
 if TYPE_CHECKING:
@@ -39,6 +45,8 @@ def volume_model_version(settings: Settings) -> str:
 def read_headers(settings: Settings, study_instance_uid: str, task: Task) -> tuple[Headers, str]:
     """With the digest of the study's images, taken first so that a late image changes the next."""
     with archive_client(settings.dicomweb) as client:
+        if len(patient_ids(client, study_instance_uid)) > 1:
+            raise AtrioError(TWO_PATIENTS)
         digest = images_digest(client, study_instance_uid)
         if task is Task.BIPLANE:
             return _headers(open_dicomweb(client, study_instance_uid)), digest

@@ -13,9 +13,8 @@ from sqlalchemy import select
 
 from atrio import __version__
 from atrio.errors import AtrioError
-from atrio.reading.archive import requesting
 from atrio_app.analysis import jobs
-from atrio_app.analysis.archive import archive_client
+from atrio_app.analysis.archive import archive_client, patient_ids
 from atrio_app.api.bodies import MAX_INTEGER
 from atrio_app.api.context import Caller, Server
 from atrio_app.api.metrics import registry_for
@@ -106,6 +105,6 @@ def _check(probe: Callable[[], str]) -> Check:
 
 
 def _ask_archive(server: Services) -> str:
-    with archive_client(server.settings.dicomweb) as client, requesting():
-        client.search_for_studies(search_filters={"StudyInstanceUID": "2.25.0"})
+    with archive_client(server.settings.dicomweb) as client:
+        patient_ids(client, "2.25.0")
     return "Answers DICOMweb"

@@ -13,6 +13,7 @@ from atrio_app.cases.rules import rules_for, up_to_date
 from atrio_app.cases.values import (
     IMAGES_CHANGED,
     PATIENT_CHANGED,
+    TWO_PATIENTS,
     Analysis,
     Figures,
     Kind,
@@ -176,7 +177,8 @@ def _flags(
 ) -> list[Caution]:
     if after.headers is None:
         message = f"The study can no longer be read as it was signed: {after.failure}"
-        return [Caution(IMAGES_CHANGED, message)] if images_changed else []
+        code = PATIENT_CHANGED if after.failure == TWO_PATIENTS else IMAGES_CHANGED
+        return [Caution(code, message)] if images_changed else []
     flags = []
     old, new = before.headers or after.headers, after.headers
     if images_changed or (old.cines, old.scans) != (new.cines, new.scans):

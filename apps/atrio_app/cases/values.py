@@ -68,6 +68,10 @@ class DeliveryState(StrEnum):
 
 IMAGES_CHANGED = "images-changed"
 PATIENT_CHANGED = "patient-changed"
+TWO_PATIENTS = (
+    "The archive holds this study under more than one Patient ID. "
+    "Delete the wrong copy, and run the study again."
+)
 
 
 @dataclass(frozen=True)

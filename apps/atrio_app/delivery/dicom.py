@@ -11,9 +11,13 @@ from pynetdicom.status import code_to_category
 
 from atrio.reading.archive import requesting
 from atrio.results import Status
-from atrio.study import StudyInfo
 from atrio.volumes import Signed
-from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError, archive_client
+from atrio_app.analysis.archive import (
+    ArchiveDownError,
+    ArchiveFaultError,
+    archive_client,
+    patient_ids,
+)
 from atrio_app.analysis.process import CrashError, Worker
 from atrio_app.delivery.objects import build
 from atrio_app.settings import PacsSettings, Settings
@@ -27,7 +31,8 @@ def to_archive(settings: Settings, worker: Worker, signed: Signed) -> None:
     with _worth_retrying():
         objects = worker.run(build, signed)
         with archive_client(settings.dicomweb) as client, requesting():
-            if signed.status is Status.WITHDRAWN and not _is_there(client, signed.study):
+            uid = objects[0].StudyInstanceUID
+            if signed.status is Status.WITHDRAWN and not patient_ids(client, uid):
                 return  # The result went with the study, which a notice would bring back.
             _refuse_to_shadow(client, objects)
             refused = client.store_instances(objects).get("FailedSOPSequence")
@@ -73,11 +78,6 @@ def c_store(pacs: PacsSettings, objects: Sequence[Dataset]) -> None:
     if kinds - taken:
         names = ", ".join(sorted(kind.name for kind in kinds - taken))
         raise DeliveryHeld(f"The PACS does not accept {names}; it was sent the rest.")
-
-
-def _is_there(client: DICOMwebClient, study: StudyInfo) -> bool:
-    wanted = {"StudyInstanceUID": study.study_instance_uid}
-    return bool(client.search_for_studies(search_filters=wanted))
 
 
 def _refuse_to_shadow(client: DICOMwebClient, objects: Sequence[Dataset]) -> None:

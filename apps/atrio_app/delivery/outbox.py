@@ -12,7 +12,7 @@ from atrio.errors import AtrioError
 from atrio.results import Status
 from atrio.volumes import Signed
 from atrio_app.cases.record import NotFoundError, refresh_attention
-from atrio_app.cases.values import DeliveryState, Destination
+from atrio_app.cases.values import PATIENT_CHANGED, DeliveryState, Destination
 from atrio_app.settings import DeliverySettings
 from atrio_app.store import audit
 from atrio_app.store.columns import now
@@ -116,7 +116,8 @@ class Courier:
 
 def _check_details(signed: Signed, case: Case) -> None:
     """A withdrawal still goes, to the record that has the result."""
-    if case.study != signed.study and signed.status is not Status.WITHDRAWN:
+    in_doubt = case.study != signed.study or any(f.code == PATIENT_CHANGED for f in case.flags)
+    if in_doubt and signed.status is not Status.WITHDRAWN:
         raise DeliveryHeld(
             "The patient's or the study's details changed after signing. Amend or withdraw."
         )

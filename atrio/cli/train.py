@@ -49,13 +49,13 @@ def command(data: Path, out: Path, effort: float, only: str | None) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("atrio").setLevel(logging.INFO)
     if only != "3d":
-        train_cine(data, out, phantoms(_PHANTOM_SEEDS), effort=effort)
+        train_cine(data, out, phantoms(), effort=effort)
     if only != "cine":
-        train_3d(data, out, phantom_scans(_PHANTOM_SEEDS[:24]), effort=effort)
+        train_3d(data, out, phantom_scans(), effort=effort)
     click.echo(f"Wrote the models to {out}. Score them with `atrio evaluate --models {out}`.")
 
 
-def phantoms(seeds: range) -> list["Example"]:
+def phantoms(seeds: range = _PHANTOM_SEEDS) -> list["Example"]:
     """Frames of the sample heart, which the library itself may not import."""
     import numpy as np
 
@@ -77,7 +77,7 @@ def phantoms(seeds: range) -> list["Example"]:
     return examples
 
 
-def phantom_scans(seeds: range) -> list["Scan"]:
+def phantom_scans(seeds: range = _PHANTOM_SEEDS[:24]) -> list["Scan"]:
     """The sample heart in 3D, in both contrasts and through the heartbeat."""
     from atrio.training.volume.scans import Scan
     from sample_data import render_volume

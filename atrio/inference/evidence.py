@@ -1,20 +1,22 @@
 """The model's own doubts about one view, as warnings and as a confidence."""
 
+import math
 from dataclasses import dataclass
 
-import numpy as np
-
+from atrio.inference.picture import Picture
+from atrio.inference.sighting import Sighting
 from atrio.study import Caution, View
 
 _SURE_OF_VIEW = 0.6
-_STABLE_DICE = 0.955
+_MIN_EVENNESS = 0.6
 
 
 @dataclass(frozen=True)
 class Evidence:
     view: View
-    view_chance: float
-    """The probability that the images show `view`."""
+    sighting: Sighting
+    picture: Picture
+    """Of end-systole."""
     agreement: float
     """The lowest Dice of end-systole's readings, turned, zoomed and moved, with their mean."""
     missed_share: float
@@ -22,18 +24,38 @@ class Evidence:
     valve_clear: bool
 
     @property
+    def doubt(self) -> float:
+        """Above 0, the outline is more like a poor one (Dice under 0.85) than a sound one.
+
+        A logistic regression on validation frames, clean and spoiled, gave the weights.
+        """
+        return (
+            13.6
+            + 2.3 * math.log(self.picture.vagueness)
+            + 0.8 * math.log(1.005 - self.agreement)
+            + 1.2 * math.log(self.sighting.discord)
+            - 3.35 * self.picture.evenness
+        )
+
+    @property
     def warnings(self) -> list[Caution]:
-        view = self.view
+        view, poor = self.view, self.doubt > 0
+        shadowed = self.picture.evenness < _MIN_EVENNESS
         doubts = (
             (
-                self.view_chance < _SURE_OF_VIEW,
+                self.sighting.chance_of(view) < _SURE_OF_VIEW,
                 "view-uncertain",
                 f"This cine may not be a true {view} view. Check the plane, or swap the series.",
             ),
             (
-                self.agreement < _STABLE_DICE,
+                poor and shadowed,
+                "image-artefact",
+                f"Signal is lost in part of the {view} atrium. Check the outline there.",
+            ),
+            (
+                poor and not shadowed,
                 "outline-unstable",
-                f"The {view} outline changes when the image is turned or zoomed. Check it closely.",
+                f"The model's readings of the {view} outline differ. Check it closely.",
             ),
             (
                 self.missed_share > 0,
@@ -50,5 +72,5 @@ class Evidence:
 
     @property
     def confidence(self) -> float:
-        stability = np.interp(self.agreement, [0.85, _STABLE_DICE, 0.985], [0, 0.6, 1])
-        return float(stability * min(1, self.view_chance / 0.9) * (1 - self.missed_share))
+        sure_of_view = min(1, self.sighting.chance_of(self.view) / 0.9)
+        return sure_of_view * (1 - self.missed_share) / (1 + math.exp(self.doubt))

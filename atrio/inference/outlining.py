@@ -12,6 +12,7 @@ from atrio.geometry.polygon import area
 from atrio.inference.evidence import Evidence
 from atrio.inference.models import Models
 from atrio.inference.networks import Role
+from atrio.inference.picture import Picture
 from atrio.inference.sighting import Sighting, knots_in_image, sight
 from atrio.inference.valve import last_closed_frame
 from atrio.inference.window import Window
@@ -66,7 +67,7 @@ def outline_frames(
     count = len(pixels)
     sighting = sighting or sight(pixels[scout_frame(count)], spacing_mm, models, insist=True)
     if sighting.knots is None:
-        evidence = Evidence(view, sighting.chance_of(view), 0.0, 1.0, valve_clear=False)
+        evidence = Evidence(view, sighting, Picture(), 0.0, 1.0, valve_clear=False)
         return Outlined([None] * count, [0.5] * count, 0, evidence)
 
     window = _settled_window(pixels, sighting.knots, spacing_mm, models)
@@ -77,12 +78,13 @@ def outline_frames(
     es = es if es_frame is None else es_frame
 
     knots[es], agreement = _read_again(pixels[es], knots[es], window, models)
+    picture = Picture.of(window.cut(pixels[es]), answers[es])
     missed = sum(k is None for k in knots) / count
     return Outlined(
         [None if k is None else Outline.through(k) for k in knots],
         valve_open,
         es,
-        Evidence(view, sighting.chance_of(view), agreement, missed, valve_clear),
+        Evidence(view, sighting, picture, agreement, missed, valve_clear),
     )
 
 

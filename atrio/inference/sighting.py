@@ -7,16 +7,14 @@ import numpy as np
 from atrio.arrays import Floats
 from atrio.geometry.plane import Plane, Spacing
 from atrio.geometry.polygon import area
-from atrio.inference.maps import CLASSES, STRIDE, Answer
+from atrio.inference.maps import CLASSES, Answer
 from atrio.inference.models import Models
 from atrio.inference.networks import Role
-from atrio.inference.window import Window, normalise
+from atrio.inference.picture import Picture
+from atrio.inference.window import Window
 from atrio.study import View
 
 _MIN_AREA_PIXELS = 12.0
-_WALL_LOG_ODDS = 2.5
-_NOISE_FLOOR = 0.03
-"""Without it, blurring away the noise would look like a gain."""
 _WORTH_A_SECOND_LOOK = 0.02
 _SECOND_LOOKS = ((90, (-0.85, 0.85)), (200, (0.85, 0.85)), (315, (-1, 1)))
 """Turns in degrees, and zooms."""
@@ -29,7 +27,8 @@ class Sighting:
     knots: Floats | None
     """A first outline, in image pixels; None if no atrium was seen."""
     clarity: float = 0.0
-    """How sharply the atrium's wall stands out from the noise in its blood."""
+    discord: float = 1.0
+    """How far the finder's outlines lie from the outliner's, as a share of the atrium's size."""
 
     def chance_of(self, view: View) -> float:
         return float(self.view[CLASSES.index(view)])
@@ -66,7 +65,11 @@ def sight(
     pixels = window.cut(frame)
     [close] = models.run(Role.OUTLINER, [pixels])
     both = np.sqrt(from_afar * close.view)
-    return Sighting(both / both.sum(), knots_in_image(close, window), _clarity(pixels, close))
+    knots = knots_in_image(close, window)
+    if knots is None:
+        return Sighting(both / both.sum(), None)
+    discord = np.linalg.norm(np.array(found) - knots, axis=2).mean() / np.sqrt(area(knots))
+    return Sighting(both / both.sum(), knots, Picture.of(pixels, close).clarity, float(discord))
 
 
 def knots_in_image(answer: Answer, window: Window) -> Floats | None:
@@ -81,11 +84,3 @@ def most_typical(candidates: list[Floats]) -> Floats:
     stack = np.array(candidates)
     apart = np.linalg.norm(stack[:, None] - stack, axis=3).mean(axis=2)
     return candidates[int(apart.sum(axis=1).argmin())]
-
-
-def _clarity(pixels: Floats, answer: Answer) -> float:
-    steepness = np.hypot(*np.gradient(normalise(pixels[None])[0]))[::STRIDE, ::STRIDE]
-    wall, blood = np.abs(answer.maps[0]) < _WALL_LOG_ODDS, answer.maps[0] > _WALL_LOG_ODDS
-    if not (wall.any() and blood.any()):
-        return 0.0
-    return float(steepness[wall].mean() / (np.median(steepness[blood]) + _NOISE_FLOOR))

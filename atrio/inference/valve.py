@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 _MAX_LOG_ODDS = 2.5
-_FILLING_WEIGHT = 0.6
+_CLOSED_MARGIN = 1.0
+"""The evidence that a frame needs to count as closed: late frames cost more volume than early."""
 _MAX_CLOSED_SHARE = 0.7
 
 
@@ -19,8 +20,8 @@ def last_closed_frame(valve_open: Sequence[float], areas: Sequence[float]) -> tu
     opened, size = np.clip(valve_open, 1e-6, 1 - 1e-6), np.array(areas, dtype=float)
     looks_closed = np.clip(np.log((1 - opened) / opened), -_MAX_LOG_ODDS, _MAX_LOG_ODDS)
     swing = max(np.ptp(size), 0.15 * size.max(), 1e-9)
-    filling = (size - np.roll(size, 1)) * count / swing
-    closed = looks_closed + _FILLING_WEIGHT * filling
+    filling = (np.roll(size, -1) - np.roll(size, 1)) / 2 * count / swing
+    closed = looks_closed + filling - _CLOSED_MARGIN
 
     # The cycle wraps round. Summing the evidence lets a run bridge one doubtful frame.
     lengths = np.arange(max(1, int(_MAX_CLOSED_SHARE * count)))

@@ -10,9 +10,8 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from atrio.arrays import Floats
+from atrio.evaluation.scans import list_scans
 
-TEST_SCANS = 4
-"""The last ones in name order, which training never sees."""
 PIXEL_MM = 1.5
 _SIDE = 200
 _TOWARDS_APEX = np.array([-0.62, 0.62, -0.48])
@@ -88,7 +87,7 @@ class WholeHeart:
 
 
 def training_scans(folder: Path) -> list[Path]:
-    return sorted(folder.glob("wholeheart/images/*.nii.gz"))[:-TEST_SCANS]
+    return [each.image for each in list_scans(folder / "wholeheart") if each.split != "test"]
 
 
 def _unit(vectors: Floats) -> Floats:

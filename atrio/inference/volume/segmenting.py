@@ -16,6 +16,8 @@ from atrio.study import Caution
 Mask = NDArray[np.bool_]
 
 _MAX_FIELD_MM = 512.0
+_PLACES = 3
+_CLOSER_LOOK_MM = 192.0
 _MIN_BOX_MM = np.array([144.0, 96, 120])
 _MARGIN_MM = 14.0
 _VOLUME_ML = (12.0, 700.0)
@@ -94,13 +96,28 @@ def segment_phases(
 
 
 def _locate(voxels: Floats, scan: Grid, models: VolumeModels) -> tuple[Mask, Grid]:
+    """Look at the whole field, then again round each likely place, away from bright fat."""
+
+    def look(centre_mm: Floats, size_mm: Floats) -> tuple[Floats, Grid]:
+        box = Grid.box(centre_mm, size_mm, COARSE_MM)
+        logits = models.logits(Role.LOCATOR, resample(voxels, scan, box))
+        return np.nan_to_num(logits, nan=-_SURE), box
+
     corners = scan.corners_mm
     field_mm = np.clip(np.ptp(corners, axis=0), _MIN_BOX_MM.min(), _MAX_FIELD_MM)
-    coarse = Grid.box(corners.mean(axis=0), field_mm, COARSE_MM)
-    located = _largest(models.logits(Role.LOCATOR, resample(voxels, scan, coarse)) > 0)
-    if located.sum() * coarse.voxel_ml < _VOLUME_ML[0]:
+    logits, field = look(corners.mean(axis=0), field_mm)
+    labels, count = ndimage.label(logits > 0)
+    strongest = 1 + np.argsort(-ndimage.sum_labels(logits, labels, range(1, count + 1)))[:_PLACES]
+    found = []
+    for label in strongest:
+        centre_mm = field.millimetres(np.argwhere(labels == label).mean(axis=0))
+        logits, box = look(centre_mm, np.full(3, _CLOSER_LOOK_MM))
+        mask = _largest(logits > 0)
+        if mask.sum() * box.voxel_ml > _VOLUME_ML[0]:
+            found.append((logits[mask].sum(), mask, box))
+    if not found:
         raise AtrioError(_NO_ATRIUM)
-    return located, coarse
+    return max(found, key=lambda each: each[0])[1:]
 
 
 def _box_round(mask: Mask, grid: Grid) -> Grid:

@@ -54,6 +54,8 @@ def draw_patch(scans: Scans, how: Patching, rng: Generator) -> Tensor:
         mask, distance = torch.zeros_like(mask), torch.ones_like(mask)
 
     signal = _restyled(signal, mask, noise / how.voxel_mm**0.5, rng)
+    if rng.random() < 0.35:
+        signal = signal * _near_coils(offsets, rng)
     if rng.random() < (0.15 if kind is scans.lge else 0.3):
         thickness_mm = rng.uniform(2, 5) if kind is scans.lge else rng.uniform(4, 11)
         signal = _thick_slices(signal, thickness_mm / how.voxel_mm, rng)
@@ -77,6 +79,12 @@ def _slab(offsets: Tensor, rng: Generator) -> Tensor:
     """A smaller field of view, which sometimes cuts the atrium."""
     low, high = offsets.new_tensor(rng.uniform([35, 20, 15], [130, 90, 80], (2, 3)))
     return ((offsets > -low) & (offsets < high)).all(dim=-1)
+
+
+def _near_coils(offsets: Tensor, rng: Generator) -> Tensor:
+    """A gain that makes the chest wall outshine the heart, as fat under a surface coil does."""
+    from_heart = torch.hypot(offsets[..., 0] * 0.7, offsets[..., 1] - 20)
+    return 1 + rng.uniform(1, 7) * ((from_heart - rng.uniform(70, 95)) / 25).clamp(0, 1)
 
 
 def _bumps(shape: tuple[int, ...], cells: int) -> Tensor:

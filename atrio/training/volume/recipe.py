@@ -9,7 +9,6 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from atrio.errors import AtrioError
 from atrio.inference.networks import Role
 from atrio.inference.volume.box import COARSE_MM, FINE_MM
 from atrio.training.fit import DEVICE, fit
@@ -18,9 +17,9 @@ from atrio.training.volume.network import WIDTHS, UNet
 from atrio.training.volume.patches import Patching, Scans, draw_patch
 from atrio.training.volume.scans import Scan, read_labelled, training_paths
 
-STEPS = {Role.LOCATOR: 1500, Role.SEGMENTER: 5000}
+STEPS = {Role.LOCATOR: 1800, Role.SEGMENTER: 5000}
 PATCHING = {
-    Role.LOCATOR: Patching((48, 48, 48), COARSE_MM, 26, (0.47, 0.44, 0.09), 0.7, 0.05),
+    Role.LOCATOR: Patching((64, 64, 32), COARSE_MM, 24, (0.47, 0.44, 0.09), 0.7, 0.05),
     Role.SEGMENTER: Patching((80, 64, 64), FINE_MM, 7, (0.64, 0.31, 0.05), 0.35, 0.01),
 }
 BATCH_SIZE = 2
@@ -40,12 +39,13 @@ def read_scans(data: Path, phantoms: Sequence[Scan]) -> Scans:
         [Scan.of(*read_labelled(path)) for path in training_paths(data, kind)]
         for kind in ("lge", "wholeheart")
     )
-    if not (lge and whole):
-        raise AtrioError(f"{data} needs lge/ and wholeheart/, each with images/ and labels/.")
     return Scans(lge, whole, list(phantoms))
 
 
-def train_network(role: Role, scans: Scans, steps: int, out: Path) -> None:
+def train_network(
+    role: Role, scans: Scans, steps: int, out: Path, network: UNet | None = None
+) -> None:
+    """Train `network`, or else a new one for the role."""
     if role is Role.LOCATOR:
         kinds = (scans.lge, scans.whole, scans.phantoms)
         scans = Scans(*([scan.softened(COARSE_MM) for scan in kind] for kind in kinds))
@@ -53,9 +53,10 @@ def train_network(role: Role, scans: Scans, steps: int, out: Path) -> None:
     def draw(rng: Generator) -> Tensor:
         return torch.stack([draw_patch(scans, PATCHING[role], rng) for _ in range(BATCH_SIZE)])
 
-    torch.manual_seed(0)
-    network = UNet(WIDTHS[role])
-    network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    if network is None:
+        torch.manual_seed(0)
+        network = UNet(WIDTHS[role])
+        network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
     fit_patches(network, draw, steps, out / f"{role}.pt")
     network.save(role.file_in(out))
 

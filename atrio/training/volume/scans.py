@@ -12,10 +12,9 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from atrio.arrays import Floats
+from atrio.evaluation.scans import list_scans
 from atrio.inference.volume.box import Grid, resample
 
-HELD_OUT = {"lge": 16 + 6, "wholeheart": 4 + 1}
-"""How many scans, last in name order, are for testing and for validation."""
 _FAR_MM = 20.0
 
 
@@ -64,7 +63,7 @@ class Scan:
 
 
 def training_paths(data: Path, kind: str) -> list[Path]:
-    return sorted(data.glob(f"{kind}/images/*.nii.gz"))[: -HELD_OUT[kind]]
+    return [each.image for each in list_scans(data / kind) if each.split == "train"]
 
 
 def read_labelled(path: Path) -> tuple[Floats, Floats, Floats]:

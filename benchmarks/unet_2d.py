@@ -1,0 +1,47 @@
+"""Train the 3D segmenter and a 2D one alike: `python -m benchmarks.unet_2d DATA OUT`.
+
+Both see the same patches for the same steps. Score OUT/2d and OUT/3d with
+`atrio evaluate DATA/lge --models`.
+"""
+
+import shutil
+from pathlib import Path
+
+import click
+import torch
+from torch import Tensor
+
+from atrio.cli.train import phantom_scans
+from atrio.inference.networks import SHIPPED, Role
+from atrio.training.volume.network import WIDTHS, UNet
+from atrio.training.volume.recipe import STEPS, read_scans, train_network
+
+
+class SliceBySlice(UNet):
+    """The same U-Net in two dimensions, reading each axial slice of a box alone."""
+
+    def __init__(self) -> None:
+        super().__init__(WIDTHS[Role.SEGMENTER], dimensions=2)
+
+    def forward(self, boxes: Tensor) -> Tensor:
+        count, _, across, deep, high = boxes.shape
+        logits = super().forward(boxes.permute(0, 4, 1, 2, 3).reshape(-1, 1, across, deep))
+        return logits.reshape(count, high, 1, across, deep).permute(0, 2, 3, 4, 1)
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("out", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--steps", default=STEPS[Role.SEGMENTER], show_default=True)
+def main(data: Path, out: Path, steps: int) -> None:
+    scans = read_scans(data, phantom_scans())
+    torch.manual_seed(0)
+    flat = SliceBySlice().to(memory_format=torch.channels_last)
+    for name, network in (("2d", flat), ("3d", None)):
+        (out / name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(Role.LOCATOR.file_in(SHIPPED), out / name)
+        train_network(Role.SEGMENTER, scans, steps, out / name, network)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from matplotlib import cbook
+
+from atrio.api import measure_study
+from atrio.errors import AtrioError
+from atrio.inference import Models, propose
+from atrio.reading import open_study
+from atrio.study import View
+from sample_data import write_study
+
+TWO, FOUR = View
+
+
+class Altered:
+    """An opened study with only some of its cines, or with other pixels."""
+
+    def __init__(self, study, numbers, repaint=None):
+        self.info, self.cautions = study.info, study.cautions
+        self.cines = [cine for cine in study.cines if cine.series_number in numbers]
+        self._study, self._repaint = study, repaint or (lambda pixels: pixels)
+
+    def pixels(self, cine, frames=None):
+        return self._repaint(self._study.pixels(cine))[frames or slice(None)].astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def models():
+    return Models.load()
+
+
+@pytest.fixture(scope="module")
+def bivme(data):
+    return open_study(data / "dicom" / "bivme.zip")
+
+
+def series(study, number):
+    return next(cine for cine in study.cines if cine.series_number == number)
+
+
+def test_bivme_is_measured_on_the_true_views_within_8_percent(bivme):
+    result = measure_study(bivme)
+
+    tracings = result.proposal.delineation.tracings
+    assert [tracings[view].cine.series_number for view in View] == [17001, 14001]
+    assert abs(tracings[FOUR].es_frame - 11) <= 1
+    assert result.measurement.lav_max_ml == pytest.approx(91, rel=0.08)
+
+
+def test_mvnet_is_measured_within_8_percent(data):
+    result = measure_study(data / "dicom" / "mvnet.zip", two_chamber="2ch", four_chamber="4ch")
+
+    assert abs(result.proposal.delineation.tracings[FOUR].es_frame - 9) <= 1
+    assert result.measurement.lav_max_ml == pytest.approx(134, rel=0.08)
+    assert not result.proposal.warnings
+
+
+@pytest.mark.parametrize(("seed", "lav_max_ml"), [(1, 45), (2, 90), (3, 200)])
+def test_the_sample_heart_is_measured_among_its_decoys(tmp_path, seed, lav_max_ml):
+    sample = write_study(tmp_path, seed=seed, lav_max_ml=lav_max_ml, frames=20)
+    result = measure_study(tmp_path)
+
+    tracings = result.proposal.delineation.tracings
+    assert all(tracings[v].cine.series_instance_uid == sample.series_uids[v] for v in View)
+    assert abs(tracings[FOUR].es_frame - sample.cines["4ch"].es_frame) <= 1
+    assert result.measurement.lav_max_ml == pytest.approx(lav_max_ml, rel=0.1)
+    assert result.measurement.function.lav_min_ml == pytest.approx(sample.lav_min_ml, rel=0.15)
+
+
+@pytest.mark.parametrize("absent", [17001, 14001])
+def test_no_decoy_stands_in_for_a_missing_view(bivme, models, absent):
+    others = {cine.series_number for cine in bivme.cines} - {absent}
+    with pytest.raises(AtrioError, match="No true"):
+        propose(Altered(bivme, others), models)
+
+
+@pytest.mark.parametrize(
+    ("two", "four"), [(14001, 17001), (17001, 16001), (10001, 14001), (19001, 14001)]
+)
+def test_naming_a_wrong_plane_gives_no_volume(bivme, models, two, four):
+    chosen = {TWO: series(bivme, two), FOUR: series(bivme, four)}
+    with pytest.raises(AtrioError, match=r"looks like|do not cross"):
+        propose(bivme, models, chosen=chosen)
+
+
+def noise(pixels):
+    return np.random.default_rng(0).random(pixels.shape)
+
+
+def brain(pixels):
+    with cbook.get_sample_data("s1045.ima.gz") as file:
+        image = np.frombuffer(file.read(), ">u2").reshape(256, 256).astype(np.float32)
+    return cv2.resize(image, pixels.shape[:0:-1]) + noise(pixels)
+
+
+def still(pixels):
+    return np.repeat(pixels[9:10], len(pixels), axis=0)
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("repaint", [noise, brain, np.zeros_like, still])
+def test_what_is_no_beating_heart_never_gets_a_volume(bivme, models, repaint, named):
+    study = Altered(bivme, {17001, 14001}, repaint)
+    study.cines = [replace(cine, plane=None) for cine in study.cines]  # Pixels alone must tell.
+    chosen = {TWO: series(study, 17001), FOUR: series(study, 14001)} if named else {}
+    with pytest.raises(AtrioError, match=r"No true|looks like|still image"):
+        propose(study, models, chosen=chosen)
+
+
+@pytest.mark.parametrize("content", [None, b"not a model"])
+def test_missing_or_broken_weights_are_named(tmp_path, content):
+    if content:
+        (tmp_path / "finder.onnx").write_bytes(content)
+    with pytest.raises(AtrioError, match=r"finder\.onnx"):
+        Models.load(tmp_path)

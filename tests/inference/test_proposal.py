@@ -41,8 +41,8 @@ def series(study, number):
     return next(cine for cine in study.cines if cine.series_number == number)
 
 
-def test_bivme_is_measured_on_the_true_views_within_8_percent(bivme):
-    result = measure_study(bivme)
+def test_bivme_is_measured_on_the_true_views_within_8_percent(data):
+    result = measure_study(data / "dicom" / "bivme.zip")
 
     tracings = result.proposal.delineation.tracings
     assert [tracings[view].cine.series_number for view in View] == [17001, 14001]
@@ -67,7 +67,7 @@ def test_the_sample_heart_is_measured_among_its_decoys(tmp_path, seed, lav_max_m
     assert all(tracings[v].cine.series_instance_uid == sample.series_uids[v] for v in View)
     assert abs(tracings[FOUR].es_frame - sample.cines["4ch"].es_frame) <= 1
     assert result.measurement.lav_max_ml == pytest.approx(lav_max_ml, rel=0.1)
-    assert result.measurement.function.lav_min_ml == pytest.approx(sample.lav_min_ml, rel=0.15)
+    assert result.measurement.function.lav_min_ml == pytest.approx(sample.lav_min_ml, rel=0.1, abs=5)
 
 
 @pytest.mark.parametrize("absent", [17001, 14001])

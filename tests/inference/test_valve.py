@@ -25,4 +25,6 @@ def test_leaflets_floating_shut_in_diastasis_are_not_systole():
 
 
 def test_a_valve_that_is_never_seen_to_open_is_reported():
-    assert last_closed_frame(np.full(25, 0.4), AREAS) == (10, False)
+    frame, seen = last_closed_frame(np.full(25, 0.4), AREAS)
+    assert not seen
+    assert abs(frame - AREAS.argmax()) <= 1

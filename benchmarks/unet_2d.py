@@ -1,6 +1,6 @@
 """Train the 3D segmenter and a 2D one alike: `python -m benchmarks.unet_2d DATA OUT`.
 
-Both see the same patches for the same steps. Score OUT/2d and OUT/3d with
+Both draw the same kind of patches for the same processor time. Score OUT/2d and OUT/3d with
 `atrio evaluate DATA/lge --models`.
 """
 
@@ -15,6 +15,8 @@ from atrio.cli.train import phantom_scans
 from atrio.inference.networks import SHIPPED, Role
 from atrio.training.volume.network import WIDTHS, UNet
 from atrio.training.volume.recipe import STEPS, read_scans, train_network
+
+_STEPS_IN_THE_SAME_TIME = {"2d": 2300, "3d": STEPS[Role.SEGMENTER]}
 
 
 class SliceBySlice(UNet):
@@ -32,15 +34,14 @@ class SliceBySlice(UNet):
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--steps", default=STEPS[Role.SEGMENTER], show_default=True)
-def main(data: Path, out: Path, steps: int) -> None:
+def main(data: Path, out: Path) -> None:
     scans = read_scans(data, phantom_scans())
     torch.manual_seed(0)
     flat = SliceBySlice().to(memory_format=torch.channels_last)
     for name, network in (("2d", flat), ("3d", None)):
         (out / name).mkdir(parents=True, exist_ok=True)
         shutil.copy(Role.LOCATOR.file_in(SHIPPED), out / name)
-        train_network(Role.SEGMENTER, scans, steps, out / name, network)
+        train_network(Role.SEGMENTER, scans, _STEPS_IN_THE_SAME_TIME[name], out / name, network)
 
 
 if __name__ == "__main__":

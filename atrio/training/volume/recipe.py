@@ -17,7 +17,7 @@ from atrio.training.volume.network import WIDTHS, UNet
 from atrio.training.volume.patches import Patching, Scans, draw_patch
 from atrio.training.volume.scans import Scan, read_labelled, training_paths
 
-STEPS = {Role.LOCATOR: 1800, Role.SEGMENTER: 5000}
+STEPS = {Role.LOCATOR: 1800, Role.SEGMENTER: 3000}
 PATCHING = {
     Role.LOCATOR: Patching((64, 64, 32), COARSE_MM, 24, (0.47, 0.44, 0.09), 0.7, 0.05),
     Role.SEGMENTER: Patching((80, 64, 64), FINE_MM, 7, (0.64, 0.31, 0.05), 0.35, 0.01),

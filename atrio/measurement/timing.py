@@ -13,7 +13,7 @@ _MAX_RATE_SHIFT = 0.2
 def paired_frame(source: Cine, index: int, target: Cine) -> int:
     """The frame of `target` nearest in trigger time; nearest in phase if times are absent."""
     source_ms, target_ms = _trigger_times_ms(source), _trigger_times_ms(target)
-    if source_ms is None or target_ms is None:
+    if source_ms is None or target_ms is None or _share_a_nominal_step(source, target):
         return int(phase_gap(phases(target), phases(source)[index]).argmin())
     return int(np.abs(target_ms - source_ms[index]).argmin())
 
@@ -51,3 +51,10 @@ def _trigger_times_ms(cine: Cine) -> Floats | None:
     """None unless every frame has one and they advance; some scanners write zeros."""
     times = np.array([frame.trigger_time_ms for frame in cine.frames], dtype=float)
     return times if times[-1] > times[0] and (np.diff(times) >= 0).all() else None
+
+
+def _share_a_nominal_step(one: Cine, other: Cine) -> bool:
+    """NIfTI converters often write the repetition time, which is not the time between frames."""
+    first, second = one.frames[1], other.frames[1]
+    from_nifti = first.sop_instance_uid is None and second.sop_instance_uid is None
+    return from_nifti and first.trigger_time_ms == second.trigger_time_ms

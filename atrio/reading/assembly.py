@@ -19,7 +19,8 @@ def whole_study(contents: Contents, named: Sequence[Clip] = ()) -> Study:
     if any(clip.unlinked for clip in named) or (contents.clips and not clips):
         raise AtrioError(
             "Every file has its own Study Instance UID, as some anonymisers leave them, so nothing "
-            "shows which cines belong together. Name the two folders with --2ch and --4ch."
+            "shows which cines belong together. Give `atrio measure` the two folders with "
+            "--2ch and --4ch."
         )
     if any(clip.tags for clip in named):
         clips, series = _of_its_study(named[0], clips), []

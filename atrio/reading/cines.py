@@ -19,8 +19,8 @@ from atrio.study import Caution, Cine, Frame
 Damage = dict[str, int]
 """For each folder that holds a damaged file, how many series it holds."""
 
-_JITTER_MM = 1.0
-_JITTER_DIRECTION = 0.01
+JITTER_MM = 1.0
+JITTER_DIRECTION = 0.01
 _KIND = (
     *("Rows", "Columns", "ImageType", "FrameType", "ComplexImageComponent", "EchoNumbers"),
     *("PhotometricInterpretation", "PatientID"),
@@ -101,13 +101,13 @@ def _same_place(one: Image, other: Image) -> bool:
     a, b = one.plane, other.plane
     if a and b:
         together = (
-            math.dist(a.origin_mm, b.origin_mm) <= _JITTER_MM
-            and math.dist(a.along_row, b.along_row) <= _JITTER_DIRECTION
-            and math.dist(a.along_column, b.along_column) <= _JITTER_DIRECTION
+            math.dist(a.origin_mm, b.origin_mm) <= JITTER_MM
+            and math.dist(a.along_row, b.along_row) <= JITTER_DIRECTION
+            and math.dist(a.along_column, b.along_column) <= JITTER_DIRECTION
         )
     else:
         depths_mm = [number(image.tags, "SliceLocation") or 0 for image in (one, other)]
-        together = abs(depths_mm[0] - depths_mm[1]) <= _JITTER_MM
+        together = abs(depths_mm[0] - depths_mm[1]) <= JITTER_MM
     if together and one.spacing_mm and other.spacing_mm:
         return math.dist(one.spacing_mm, other.spacing_mm) < 0.002
     return together

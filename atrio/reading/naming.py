@@ -75,7 +75,8 @@ class _Place:
         inside = _under(self._files, name)
         if inside and not name.isdecimal():
             return _cines(read_listed(inside), view)
-        if name and not name.isdecimal() and (elsewhere := _at_path(Path(name).expanduser())):
+        # A bare name is the study's own before it is that of a folder which happens to be near.
+        if Path(name).name != name and (elsewhere := _at_path(Path(name).expanduser())):
             return _cines(read_listed(elsewhere), view)
         clips = [c for c in self.contents.clips if name == c.cine.key or is_called(c.origin, name)]
         left_out = [item for item in self.contents.left_out if is_called(item.origin, name)]

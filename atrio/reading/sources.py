@@ -13,6 +13,8 @@ from atrio.reading.groups import group_by
 from atrio.reading.local import read_images
 from atrio.reading.nifti import biobank_view, is_nifti, read_nifti
 
+ALL_DAMAGED = "The DICOM files are truncated or damaged. Export the study again."
+
 
 def is_url(source: str | Path) -> bool:
     return str(source).lower().startswith(("http://", "https://"))
@@ -64,7 +66,7 @@ def _or_nifti(contents: Contents, files: Sequence[File]) -> Contents:
     if volumes:
         raise AtrioError("There are several NIfTI files here. Name the views with --2ch and --4ch.")
     if contents.damaged_files:
-        raise AtrioError("The DICOM files are truncated or damaged. Export the study again.")
+        raise AtrioError(ALL_DAMAGED)
     raise AtrioError(
         "No MR images were found. Give a folder, ZIP or DICOMDIR of a cardiac MR study."
     )

@@ -165,8 +165,11 @@ def with_dicomdir(folder, datasets):
 
 
 def converted(folder, datasets, *command):
-    """Rewritten by one of DCMTK's programs, which share no code with our decoders."""
-    for file in save(folder, datasets).iterdir():
+    """Rewritten by one of DCMTK's programs, which share no code with our decoders.
+
+    Each file is decoded by itself, so one in five is enough.
+    """
+    for file in sorted(save(folder, datasets).iterdir())[::5]:
         subprocess.run([*command, file, file], check=True)
     return folder
 

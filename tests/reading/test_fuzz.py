@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 import numpy as np
+import pydicom
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -102,7 +103,7 @@ def test_damaged_bytes(kind, span, originals, damage, cut):
     step=st.sampled_from([1, 5]),
 )
 def test_odd_values(small, tmp_path_factory, values, step):
-    four = studies.load(small.folder / "4ch")[:11]
+    four = [pydicom.dcmread(file) for file in sorted((small.folder / "4ch").iterdir())[:11]]
     for keyword, value in values.items():
         tag = Tag(tag_for_keyword(keyword))
         padded = value + b" " * (len(value) % 2)

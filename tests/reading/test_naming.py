@@ -48,6 +48,16 @@ def test_a_wrong_name_is_explained(named, cause, small):
         open_views(small.folder, named)
 
 
+def test_a_series_comes_before_a_folder_of_its_name_outside_the_study(
+    small, clean, four, tmp_path, monkeypatch
+):
+    save(tmp_path / "cine_4ch", other_series(four))
+    monkeypatch.chdir(tmp_path)
+
+    assert open_views(small.folder, {FOUR: "cine_4ch"})[1] == {FOUR: clean.cines[1]}
+    assert open_cine(None, FOUR, "cine_4ch")[1].series_number == 99
+
+
 def test_a_named_series_that_is_unusable_gives_its_reason(two, four, tmp_path):
     with pytest.raises(AtrioError, match=r"--4ch.*no pixel spacing"):
         open_views(save(tmp_path, two + edit(four, PixelSpacing=None)), {FOUR: "5"})

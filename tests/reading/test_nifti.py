@@ -3,9 +3,12 @@ import numpy as np
 import pytest
 
 from atrio.errors import AtrioError
+from atrio.measurement import paired_frame
 from atrio.reading import open_study, open_views
 from atrio.study import View
 from tests.reading.studies import as_nifti, biobank_pair
+
+MOVED = np.diag([-1, -1, 1, 1]) + 20 * np.eye(4, k=3)
 
 
 @pytest.fixture
@@ -56,8 +59,8 @@ def test_scaling_is_applied_and_nan_is_dark(four, read):
     assert (holed.pixels(holed.cines[0])[:, :, 0] == 0).all()
 
 
-@pytest.mark.parametrize("affine", [None, np.eye(4), np.diag([1.5, 2, 8, 1])])
-def test_an_affine_that_only_scales_gives_no_plane(affine, read):
+@pytest.mark.parametrize("affine", [None, np.eye(4), MOVED, MOVED @ np.diag([1.5, 2, 8, 1])])
+def test_an_affine_that_only_scales_and_moves_gives_no_plane(affine, read):
     image = nibabel.Nifti1Image(np.ones((40, 40, 1, 20), np.int16), affine)
     image.header.set_zooms((1.5, 2, 8, 1))
     (cine,) = read(image).cines
@@ -69,6 +72,7 @@ def test_an_affine_that_only_scales_gives_no_plane(affine, read):
     ("shape", "affine", "cause"),
     [
         ((40, 40, 1, 20), np.eye(4), "no pixel spacing"),
+        ((40, 40, 20), MOVED, "no pixel spacing"),
         ((40, 40, 1, 20), np.diag([1500, 1500, 1, 1]), "impossible pixel spacing"),
         ((40, 40, 1, 20), 2 * np.eye(4) + np.eye(4, k=1) - np.diag([0, 0, 0, 1]), "sheared"),
         ((40, 40), np.diag([2, 2, 2, 1]), "not a cine"),
@@ -80,6 +84,28 @@ def test_an_affine_that_only_scales_gives_no_plane(affine, read):
 def test_what_cannot_be_measured_is_refused(shape, affine, cause, read):
     with pytest.raises(AtrioError, match=cause):
         read(nibabel.Nifti1Image(np.ones(shape, np.int16), affine))
+
+
+@pytest.mark.parametrize(("form", "unset"), [("qform", [0]), ("sform", [0, 1, 2, 3])])
+def test_fields_that_a_writer_leaves_at_zero_do_no_harm(form, unset, four, tmp_path):
+    image = as_nifti(four)
+    image.set_qform(image.affine, int(form == "qform"))
+    image.set_sform(image.affine, int(form == "sform"))
+    content = bytearray(image.to_bytes())
+    np.frombuffer(content, "f4", 8, image.header.template_dtype.fields["pixdim"][1])[unset] = 0
+    (tmp_path / "cine.nii").write_bytes(content)
+
+    assert open_study(tmp_path).cines[0].spacing_mm == pytest.approx((4, 5), abs=1e-3)
+
+
+def test_one_time_step_for_two_frame_counts_is_not_believed(read):
+    def cine(frames, step_s):
+        image = nibabel.Nifti1Image(np.ones((40, 40, 1, frames), np.int16), None)
+        image.header.set_zooms((2, 2, 8, step_s))
+        return read(image).cines[0]
+
+    assert paired_frame(cine(30, 0.04), 12, cine(20, 0.04)) == 8
+    assert paired_frame(cine(30, 0.04), 12, cine(20, 0.048)) == 10
 
 
 def test_two_spacings_are_refused(four, read):

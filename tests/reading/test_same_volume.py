@@ -2,6 +2,7 @@
 
 import copy
 import zipfile
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from atrio.api import measure_study
 from atrio.errors import AtrioError
+from atrio.inference import Models
 from tests.reading import studies
 from tests.reading.studies import edit, mirrored, repaint, save, transposed
 from tests.reading.variants import SAME_PIXELS
@@ -23,8 +25,13 @@ def real(data, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def volume_ml(data):
-    return measure_study(data / "dicom" / "bivme.zip").measurement.lav_max_ml
+def measured():
+    return partial(measure_study, models=Models.load(threads=1))
+
+
+@pytest.fixture(scope="module")
+def volume_ml(data, measured):
+    return measured(data / "dicom" / "bivme.zip").measurement.lav_max_ml
 
 
 @pytest.fixture
@@ -54,12 +61,12 @@ def thirty_uneven_frames(datasets):
     return edit(frames, TriggerTime=lambda i: 32.5 * i + 3 * (i % 3), CardiacNumberOfImages=30)
 
 
-@pytest.mark.parametrize(
-    "variant",
-    ["no description", "no trigger times", "both views in one series", "NIfTI (x, y, 1, t)"],
-)
-def test_other_headers(variant, views, volume_ml, tmp_path):
-    result = measure_study(SAME_PIXELS[variant](tmp_path, *views))
+@pytest.mark.parametrize("variant", ["both views in one series", "NIfTI (x, y, 1, t)"])
+def test_other_headers(variant, views, measured, volume_ml, tmp_path):
+    edit(views[0] + views[1], SeriesDescription=None, ProtocolName=None)
+    if "NIfTI" not in variant:
+        edit(views[0] + views[1], TriggerTime=None)
+    result = measured(SAME_PIXELS[variant](tmp_path, *views))
 
     assert result.measurement.lav_max_ml == pytest.approx(volume_ml, rel=0.01)
 
@@ -77,37 +84,42 @@ def test_other_headers(variant, views, volume_ml, tmp_path):
         pytest.param(thirty_uneven_frames, 0.03, id="30 uneven frames and 24"),
     ],
 )
-def test_other_pixels(change, tolerance, views, volume_ml, tmp_path):
-    result = measure_study(save(tmp_path, change(views[0]) + change(views[1])))
+def test_other_pixels(change, tolerance, views, measured, volume_ml, tmp_path):
+    result = measured(save(tmp_path, change(views[0]) + change(views[1])))
 
     assert result.measurement.lav_max_ml == pytest.approx(volume_ml, rel=tolerance)
 
 
-def test_of_a_view_acquired_twice_the_better_is_measured(views, volume_ml, tmp_path):
+def test_of_a_view_acquired_twice_the_better_is_measured(views, measured, volume_ml, tmp_path):
     two, four = views
     noise = np.random.default_rng(0)
     spoilt = repaint(
         studies.other_series(four, SeriesNumber=15001),
         lambda pixels: (cv2.blur(pixels, (5, 5)) + noise.normal(0, 90, pixels.shape)).clip(0),
     )
-    result = measure_study(save(tmp_path, two + four + spoilt))
+    result = measured(save(tmp_path, two + four + spoilt))
 
     assert result.measurement.lav_max_ml == pytest.approx(volume_ml, rel=0.01)
     assert [key.split("-")[0] for key in result.proposal.alternatives["4ch"]] == ["15001"]
 
 
-@pytest.mark.parametrize("series", ["Se8", "Se9"])
-@pytest.mark.parametrize("cause", ["truncated", "no pixel spacing"])
-def test_damage_stops_only_a_study_whose_view_it_hits(cause, series, real, volume_ml, tmp_path):
+def damaged(folder, real, causes):
     for name, datasets in real.items():
-        spoil = {"PixelSpacing": None} if (name, cause) == (series, "no pixel spacing") else {}
-        save(tmp_path / name, edit(copy.deepcopy(datasets), **spoil))
-    if cause == "truncated":
-        file = tmp_path / series / "0007.dcm"
-        file.write_bytes(file.read_bytes()[:50_000])
+        if causes.get(name) == "no pixel spacing":
+            datasets = edit(copy.deepcopy(datasets), PixelSpacing=None)
+        file = save(folder / name, datasets) / "0007.dcm"
+        if causes.get(name) == "truncated":
+            file.write_bytes(file.read_bytes()[:50_000])
+    return folder
 
-    if series == "Se9":
-        assert measure_study(tmp_path).measurement.lav_max_ml == pytest.approx(volume_ml, rel=0.01)
-    else:
-        with pytest.raises(AtrioError, match=cause):
-            measure_study(tmp_path)
+
+@pytest.mark.parametrize("cause", ["truncated", "no pixel spacing"])
+def test_damage_to_a_view_stops_the_study(cause, real, measured, tmp_path):
+    with pytest.raises(AtrioError, match=cause):
+        measured(damaged(tmp_path, real, {"Se8": cause}))
+
+
+def test_damage_to_decoys_does_not(real, measured, volume_ml, tmp_path):
+    result = measured(damaged(tmp_path, real, {"Se7": "no pixel spacing", "Se9": "truncated"}))
+
+    assert result.measurement.lav_max_ml == pytest.approx(volume_ml, rel=0.01)

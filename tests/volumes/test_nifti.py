@@ -1,4 +1,5 @@
 import gzip
+from contextlib import suppress
 
 import nibabel
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from atrio.errors import AtrioError
 from atrio.measurement.masks import measure_masks
-from atrio.reading.label_file import read_label_file
+from atrio.reading.label_file import read_labels
 from atrio.reading.scans import open_scans
 from atrio.reports.label_file import label_file
 from atrio.study import BodySize
@@ -63,11 +64,11 @@ def test_metres_are_converted_and_nan_is_no_signal(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"sform_code": 0, "qform_code": 0}, "no orientation"),
-        ({"affine": np.eye(4)}, "no voxel size"),
-        ({"affine": np.diag([1e-3] * 3 + [1]) @ AFFINE}, "impossible voxel size"),
-        ({"pixdim": [1, 1.5, 1, 5, 1, 1, 1, 1]}, "two voxel sizes"),
-        ({"srow_x": [np.nan] * 4}, "voxel size"),
+        ({"affine": np.eye(4)}, "no pixel spacing"),
+        ({"affine": np.diag([1e-3] * 3 + [1]) @ AFFINE}, "impossible pixel spacing"),
+        ({"pixdim": [1, 1.5, 1, 5, 1, 1, 1, 1]}, "two pixel spacings"),
+        ({"srow_x": [np.nan] * 4}, "spacing"),
+        ({"affine": AFFINE @ np.diag([1, 1, 10, 1])}, "impossible slice spacing"),
         ({"voxels": VOXELS[:, :, :1]}, "1 slice"),
         ({"voxels": np.stack([VOXELS] * 2, axis=-1)}, "holds 2 volumes"),
         ({"voxels": VOXELS.astype(np.complex64)}, "complex"),
@@ -84,19 +85,15 @@ def test_a_doubtful_file_is_refused_with_its_cause(changes, cause, tmp_path):
 def test_a_damaged_label_header_is_read_or_refused_cleanly(place, junk):
     content = bytearray(label_file(BALL, compressed=False))
     content[place : place + len(junk)] = junk
-    try:
-        masks = read_label_file(bytes(content), BALL.scan)
-    except AtrioError:
-        return
-    assert Segmentation(BALL.scan, BodySize(), masks).masks == masks
+    with suppress(AtrioError):
+        mask, affine = read_labels(bytes(content))
+        assert (mask.dtype, mask.ndim, affine.shape) == (bool, 4, (4, 4))
 
 
-def test_a_label_file_puts_each_voxel_where_dicom_does_and_reads_back(any_sample):
+def test_a_label_file_puts_each_voxel_where_dicom_does(any_sample):
     [scan] = open_scans(any_sample.folder).scans
     drawn = truth_on(scan, any_sample)
-    content = label_file(drawn)
-    assert read_label_file(content, scan) == drawn.masks
-    image, last = loaded(content), scan.slices[-1]
+    image, last = loaded(label_file(drawn)), scan.slices[-1]
     [left, back, up] = last.plane.to_patient(np.array([[5, 9]]), last.spacing_mm)[0]
     place = image.affine[:3] @ [5, 9, len(scan.slices) - 1, 1]
     assert place == pytest.approx([-left, -back, up], abs=1e-3)
@@ -106,33 +103,32 @@ def test_a_label_file_puts_each_voxel_where_dicom_does_and_reads_back(any_sample
 @given(st.lists(st.floats(2, 9), min_size=24, max_size=24))
 def test_uneven_slices_give_a_label_file_of_the_same_volume(gaps_mm):
     drawn = balls(np.cumsum(gaps_mm) - sum(gaps_mm) / 2, (20,))
-    image = loaded(content := label_file(drawn))
+    image = loaded(label_file(drawn))
     counted_ml = np.count_nonzero(image.dataobj) * abs(np.linalg.det(image.affine)) / 1000
     assert counted_ml == pytest.approx(measure_masks(drawn).volume_ml, rel=0.05)
-    assert read_label_file(content, drawn.scan) == drawn.masks
+    np.testing.assert_array_equal(
+        drawn.scan.lattice.on_slices(np.asarray(image.dataobj).T), drawn.mask(0)
+    )
 
 
-@given(st.permutations(range(3)), st.tuples(*[st.sampled_from([1, -1])] * 3))
-def test_255_and_any_order_of_axes_give_the_same_masks(order, flips):
-    drawn = balls(GAPS + 3)
-    image = loaded(label_file(drawn))
-    image = nibabel.Nifti1Image(np.asarray(image.dataobj) * 255, image.affine)
-    turned = image.as_reoriented(np.transpose([order, flips]))
-    assert read_label_file(turned.to_bytes(), drawn.scan) == drawn.masks
+def relabelled(change):
+    image = loaded(label_file(BALL))
+    return nibabel.Nifti1Image(change(np.asarray(image.dataobj)), image.affine).to_bytes()
+
+
+def test_voxels_of_255_are_counted_not_summed():
+    mask, affine = read_labels(relabelled(lambda labels: labels * 255))
+    counted_ml = mask.sum() * abs(np.linalg.det(affine)) / 1000
+    assert counted_ml == pytest.approx(measure_masks(BALL).volume_ml)
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda v, a: (v + np.roll(v, 3, 0), a), r"2 values besides 0 \(1, 2\)"),
-        (lambda v, a: (1 - v, a), "background must be 0"),
-        (lambda v, a: (v[1:], a), "not on the scan's grid"),
-        (lambda v, a: (v, a + np.eye(4, k=3) * 2), "not on the scan's grid"),
-        (lambda v, a: (v, a @ np.diag([1, 1, 0.25, 1])), "not on the scan's grid"),
+        (lambda labels: labels + np.roll(labels, 3, 0), r"2 values besides 0 \(1, 2\)"),
+        (lambda labels: 1 - labels, "background must be 0"),
     ],
 )
-def test_an_ambiguous_or_misplaced_label_is_refused(change, cause):
-    image = loaded(label_file(BALL))
-    changed = nibabel.Nifti1Image(*change(np.asarray(image.dataobj), image.affine))
+def test_an_ambiguous_label_is_refused(change, cause):
     with pytest.raises(AtrioError, match=cause):
-        read_label_file(changed.to_bytes(), BALL.scan)
+        read_labels(relabelled(change))

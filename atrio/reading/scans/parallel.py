@@ -6,10 +6,10 @@ from typing import TypeVar
 import numpy as np
 
 from atrio.geometry.plane import Plane
+from atrio.reading.cines import JITTER_DIRECTION
 
 T = TypeVar("T")
 
-_JITTER_DIRECTION = 0.01
 _MAX_ORIENTATIONS = 64
 
 
@@ -20,7 +20,7 @@ def by_orientation(items: Iterable[T], plane_of: Callable[[T], Plane | None]) ->
         if (plane := plane_of(item)) is None:
             continue
         for first, members in groups[-_MAX_ORIENTATIONS:]:
-            if np.abs(first.axes - plane.axes).max() <= _JITTER_DIRECTION:
+            if np.abs(first.axes - plane.axes).max() <= JITTER_DIRECTION:
                 members.append(item)
                 break
         else:

@@ -8,6 +8,7 @@ from statistics import median
 import numpy as np
 
 from atrio.arrays import Floats
+from atrio.reading.cines import JITTER_MM
 from atrio.reading.clips import Clip, LeftOut, cine_key
 from atrio.reading.groups import group_by
 from atrio.reading.scans.blocks import Block
@@ -16,7 +17,6 @@ from atrio.reading.screening import STACK_SLICES, faces_the_apex
 from atrio.study import Caution, Cine
 from atrio.volumes import Scan, ScanKind
 
-_SAME_SLICE_MM = 1.0
 _MAX_GAP_MM = 15.5
 _FEWEST_FRAMES = 0.75
 """A slice with a smaller share of the usual number of phases has not arrived whole."""
@@ -53,7 +53,7 @@ def _stacks(clips: list[Clip]) -> Iterator[Block | LeftOut]:
     alone = [_stack(series) for series in all_series]
     reach_mm = max((x.scan.depths_mm[-1] for x in alone if isinstance(x, Block)), default=0)
     together = _stack(clips) if all_series[1:] else None
-    if isinstance(together, Block) and together.scan.depths_mm[-2] > reach_mm - _SAME_SLICE_MM:
+    if isinstance(together, Block) and together.scan.depths_mm[-2] > reach_mm - JITTER_MM:
         yield together
         yield from (item for item in alone if isinstance(item, Block))
     else:
@@ -63,7 +63,7 @@ def _stacks(clips: list[Clip]) -> Iterator[Block | LeftOut]:
 def _stack(clips: list[Clip]) -> Block | LeftOut:
     usual = median(len(clip.cine.frames) for clip in clips)
     whole = [clip for clip in clips if len(clip.cine.frames) >= _FEWEST_FRAMES * usual]
-    places, gap_mm = by_depth(whole, _PLANE, _SAME_SLICE_MM)
+    places, gap_mm = by_depth(whole, _PLANE, JITTER_MM)
     if len(places) < STACK_SLICES:
         return LeftOut(clips[0].origin, f"is a cine of fewer than {STACK_SLICES} parallel slices")
     if gap_mm > _MAX_GAP_MM:

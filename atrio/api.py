@@ -104,12 +104,18 @@ def segment_scan(
     from atrio.inference.volume import VolumeModels
     from atrio.inference.volume.proposal import propose_volume
     from atrio.measurement.masks import measure_masks
+    from atrio.orientation import propose_upright
+    from atrio.reading.nifti_header import has_position
     from atrio.reading.scans import open_scans
 
     study = open_scans(source, series=series)
     body = with_entered(study.info.body, height_cm, weight_kg)
     models = models or VolumeModels.load()
-    proposal = propose_volume(study, models, body=body, bsa_formula=bsa_formula)
+    propose_on = partial(propose_volume, models=models, body=body, bsa_formula=bsa_formula)
+    if study.nifti_header and not has_position(study.nifti_header):
+        study, proposal = propose_upright(study, models, propose_on)
+    else:
+        proposal = propose_on(study)
     if proposal.delineation.scan.kind is ScanKind.STACK and not study.nifti_header:
         compared = replace(proposal.delineation, biplane=_biplane(source, cine_models))
         proposal = replace(proposal, delineation=compared)

@@ -1,23 +1,23 @@
 """Masks made from outlines, and how well two outlines agree."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from atrio.arrays import Floats
 from atrio.geometry.outline import Outline, spread_evenly
 from atrio.geometry.plane import Spacing
 from atrio.geometry.polygon import distances_to
+from atrio.geometry.runs import Mask
 
 _DICE_GRID = 384
 _BOUNDARY_POINTS = 256
 
 
-def outline_mask(outline: Outline, rows: int, columns: int) -> NDArray[np.bool_]:
+def outline_mask(outline: Outline, rows: int, columns: int) -> Mask:
     """(rows, columns): the pixels whose centres lie inside the outline."""
     return polygon_mask(outline.curve, rows, columns)
 
 
-def polygon_mask(polygon: Floats, rows: int, columns: int) -> NDArray[np.bool_]:
+def polygon_mask(polygon: Floats, rows: int, columns: int) -> Mask:
     """The same for any closed (n, 2) polygon of (column, row) points."""
     start, end = polygon, np.roll(polygon, -1, axis=0)
     lines = np.arange(rows)[:, None]
@@ -37,7 +37,12 @@ def dice(first: Outline, second: Outline) -> float:
         polygon_mask((outline.curve - corner) / step - 0.5, _DICE_GRID, _DICE_GRID)
         for outline in (first, second)
     )
-    return 2 * np.count_nonzero(a & b) / max(1, np.count_nonzero(a) + np.count_nonzero(b))
+    return mask_dice(a, b)
+
+
+def mask_dice(first: Mask, second: Mask) -> float:
+    both, either = np.count_nonzero(first & second), np.count_nonzero(first | second)
+    return float(2 * both / max(1, both + either))
 
 
 def hausdorff(first: Outline, second: Outline, spacing: Spacing = (1.0, 1.0)) -> float:

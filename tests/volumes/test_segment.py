@@ -13,6 +13,7 @@ from PIL import Image
 from atrio.api import segment_scan
 from atrio.cli import main
 from atrio.errors import AtrioError
+from atrio.geometry.overlap import mask_dice as dice
 from sample_data import render_volume, write_scan_study, write_study
 from tests.reading.studies import save
 from tests.volumes.scans import flat, slices_of
@@ -22,10 +23,6 @@ CUT_SHORT = "does not cover|ends inside|No left atrium"
 
 def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
-
-
-def dice(first, second):
-    return 2 * (first & second).sum() / (first.sum() + second.sum())
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +46,18 @@ def test_a_nifti_scan_gives_a_mask_on_its_grid_a_picture_and_a_mesh(heart, tmp_p
     assert result["volume_index_ml_m2"] == pytest.approx(result["volume_ml"] / 2, abs=0.01)
     assert trimesh.load(mesh).volume / 1000 == pytest.approx(result["volume_ml"], rel=0.03)
     assert Image.open(tmp_path / "new" / "la.v1.png").width > 1000
+
+
+def test_a_scan_that_has_lost_its_orientation_is_turned_upright(data, tmp_path):
+    real = nibabel.load(min((data / "lge" / "images").iterdir()))
+    image = nibabel.Nifti1Image(np.asarray(real.dataobj).T, None)
+    image.header.set_zooms(real.header.get_zooms())
+    image.to_filename(tmp_path / "scan.nii")
+    result = json.loads(run("segment", tmp_path, "--out", tmp_path / "la.nii", "--json").stdout)
+
+    drawn = nibabel.load(min((data / "lge" / "labels").iterdir())).dataobj[::2, ::2]
+    assert dice(np.asarray(nibabel.load(tmp_path / "la.nii").dataobj).T == 1, drawn > 0) > 0.85
+    assert "orientation-guessed" in [each["code"] for each in result["warnings"]]
 
 
 def test_the_sample_3d_study_is_described_in_words(tmp_path):

@@ -1,6 +1,7 @@
 """Find the studies, measure those not yet done, and write the table and the gallery."""
 
 import hashlib
+import pickle
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -51,7 +52,7 @@ def measure_cohort(
     _require_replaceable(out)
     settings = work.Settings(
         method=method or Method(),
-        sizes=read_sizes(Path(sizes)) if sizes else None,
+        sizes=pickle.dumps(read_sizes(Path(sizes)) if sizes else None),
         models_folder=models_folder and models_folder.resolve(),
         model_version=Models.load(models_folder, threads=1).version,
     )

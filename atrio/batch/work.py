@@ -1,9 +1,10 @@
 """What a worker does with one job, on this machine or on a cluster."""
 
 import io
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from atrio.api import best_cine, measure_opened, with_entered
@@ -24,7 +25,8 @@ class Settings:
     """All that a study's row depends on, besides its images."""
 
     method: Method
-    sizes: SizeTable | None
+    sizes: bytes
+    """A pickled `SizeTable` or None: a biobank's would take seconds to pickle with each job."""
     models_folder: Path | None
     model_version: str
 
@@ -63,7 +65,8 @@ def _measure(
         models = _models(settings.models_folder, settings.model_version)
         study, chosen = with_views(read(), {}, partial(best_cine, models))
         info = study.info
-        size = settings.sizes.find(paths, info) if settings.sizes else None
+        table = _unpickled(settings.sizes)
+        size = table.find(paths, info) if table else None
         body = with_entered(info.body, size.height_cm, size.weight_kg) if size else info.body
         result = measure_opened(study, chosen, body, settings.method, None, models)
         picture = io.BytesIO()
@@ -79,6 +82,12 @@ def _reason(error: Exception) -> str:
     if isinstance(error, AtrioError | OSError):
         return str(error)
     return f"Atrio failed unexpectedly ({error!r:.200}). Run `atrio measure` on it for the details."
+
+
+@lru_cache(maxsize=1)
+def _unpickled(sizes: bytes) -> SizeTable | None:
+    table: SizeTable | None = pickle.loads(sizes)
+    return table
 
 
 @cache

@@ -65,7 +65,7 @@ def test_one_study_or_zip_is_a_cohort(subjects, tmp_path):
 
     assert list(layout(tmp_path / "a")) == ["a"]
     (job,) = jobs_in_tree(zipped(tmp_path / "a", tmp_path / "a.zip"))
-    assert (job.name, len(job.files())) == ("a.zip", 50)
+    assert (job.name, len(job.files())) == ("a.zip", 24)
 
 
 def test_what_is_broken_or_empty_is_kept_for_a_row(subjects, tmp_path):

@@ -26,18 +26,8 @@ _INDENT = 27
 
 
 def describe(result: MeasuredStudy) -> str:
-    proposal = result.proposal
-    blocks = [
-        _size(result),
-        _function(result),
-        _views(result),
-        (("Warning", warning.message) for warning in result.warnings),
-        [
-            ("Confidence", f"{proposal.confidence:.2f} (model {proposal.model_version})"),
-            ("Method", method_text(proposal.delineation.method)),
-        ],
-    ]
-    return _paragraphs(blocks)
+    blocks = [_size(result), _function(result), _views(result)]
+    return _paragraphs(blocks, result, method_text(result.proposal.delineation.method))
 
 
 def describe_scan(result: SegmentedScan, files: dict[str, str]) -> str:
@@ -48,25 +38,24 @@ def describe_scan(result: SegmentedScan, files: dict[str, str]) -> str:
         figures |= stack_figures(measurement.function)
     comparison = measurement.comparison
     source = f"{scan.key} {scan.middle.description!r}"
-    return _paragraphs(
+    blocks: list[Iterable[tuple[str, str]]] = [
+        ((figure.label, figure.text(value)) for figure, value in figures.items()),
+        [("Against biplane", against_biplane(comparison))] if comparison else [],
         [
-            ((figure.label, figure.text(value)) for figure, value in figures.items()),
-            [("Against biplane", against_biplane(comparison))] if comparison else [],
-            [
-                (f"From the {SCAN_NAMES[scan.kind]}", source),
-                *(("", f"Alternative: --series {key}") for key in proposal.alternatives),
-            ],
-            (("Warning", warning.message) for warning in result.warnings),
-            ((name.capitalize(), path) for name, path in files.items()),
-            [
-                ("Confidence", f"{proposal.confidence:.2f} (model {proposal.model_version})"),
-                ("Method", scan_method_text(proposal.delineation)),
-            ],
-        ]
-    )
+            (f"From the {SCAN_NAMES[scan.kind]}", source),
+            *(("", f"Alternative: --series {key}") for key in proposal.alternatives),
+        ],
+        ((name.capitalize(), path) for name, path in files.items()),
+    ]
+    return _paragraphs(blocks, result, scan_method_text(proposal.delineation))
 
 
-def _paragraphs(blocks: Iterable[Iterable[tuple[str, str]]]) -> str:
+def _paragraphs(
+    blocks: Iterable[Iterable[tuple[str, str]]], result: MeasuredStudy | SegmentedScan, method: str
+) -> str:
+    warnings = [("Warning", warning.message) for warning in result.warnings]
+    confidence = f"{result.proposal.confidence:.2f} (model {result.proposal.model_version})"
+    blocks = [*blocks, warnings, [("Confidence", confidence), ("Method", method)]]
     paragraphs = ["\n".join(_line(label, text) for label, text in block) for block in blocks]
     return "\n\n".join([*filter(None, paragraphs), f"Not reviewed by a clinician. {RESEARCH_USE}."])
 

@@ -12,6 +12,7 @@ from atrio.errors import AtrioError
 from atrio.evaluation.agreement import Agreement, Pair, with_limits
 from atrio.evaluation.scans import LabelledScan
 from atrio.evaluation.statistics import Spread, spread
+from atrio.geometry.overlap import mask_dice
 from atrio.geometry.runs import Mask
 from atrio.inference.volume import VolumeModels, segment_phases
 
@@ -60,8 +61,8 @@ def score_scan(scan: LabelledScan, models: VolumeModels) -> tuple[MaskScore, Mas
     shifted, padded = (_segment(each, models)[0] for each in (scan.shifted(), scan.padded()))
     score = replace(
         compare_masks(scan.mask, found, scan.mask_affine),
-        dice_shifted=_dice(scan.mask, shifted),
-        dice_padded=_dice(scan.mask, padded),
+        dice_shifted=mask_dice(scan.mask, shifted),
+        dice_padded=mask_dice(scan.mask, padded),
         refusal=refusal,
         warnings=warnings,
     )
@@ -77,7 +78,7 @@ def compare_masks(reference: Mask, found: Mask, affine: Floats) -> MaskScore:
     return MaskScore(
         reference_ml=drawn * voxel_ml,
         found_ml=taken * voxel_ml,
-        dice=_dice(reference, found),
+        dice=mask_dice(reference, found),
         precision=both / taken,
         recall=both / drawn,
         surface_distance_mm=float(np.concatenate(distances_mm).mean()),
@@ -107,10 +108,6 @@ def _segment(scan: LabelledScan, models: VolumeModels) -> tuple[Mask, tuple[str,
     except AtrioError as error:
         return np.zeros_like(scan.mask), (), str(error)
     return found.masks[0], tuple(each.code for each in found.warnings), ""
-
-
-def _dice(first: Mask, second: Mask) -> float:
-    return 2 * int((first & second).sum()) / int(first.sum() + second.sum())
 
 
 def _surface_distances_mm(first: Mask, second: Mask, voxel_mm: Floats) -> list[Floats]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
 
-import numpy as np
+from scipy.special import stdtrit
 
 _Z_95 = 1.96
 MIN_PAIRS = 3
@@ -62,7 +62,7 @@ def limits_of_agreement(differences: Sequence[float]) -> Limits | None:
     n = len(differences)
     if n < MIN_PAIRS:
         return None
-    bias, deviation, t = fmean(differences), stdev(differences), _student_95(n - 1)
+    bias, deviation, t = fmean(differences), stdev(differences), float(stdtrit(n - 1, 0.975))
     lower, upper = bias - _Z_95 * deviation, bias + _Z_95 * deviation
     of_bias = t * deviation / math.sqrt(n)
     of_limit = t * deviation * math.sqrt(1 / n + _Z_95**2 / (2 * (n - 1)))
@@ -74,10 +74,3 @@ def limits_of_agreement(differences: Sequence[float]) -> Limits | None:
         (lower - of_limit, lower + of_limit),
         (upper - of_limit, upper + of_limit),
     )
-
-
-def _student_95(freedom: int) -> float:
-    # SciPy is no dependency of the command. With t = sqrt(f) tan(a), the density is cos(a)^(f-1).
-    edges = np.linspace(0, math.pi / 2, 20_001)
-    mass = (np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1)).cumsum()
-    return math.sqrt(freedom) * math.tan(np.interp(0.95, mass / mass[-1], edges[1:]))

@@ -23,13 +23,9 @@ def summarise(
         "lav_max_ml": measurement.lav_max_ml,
         "lavi_max_ml_m2": measurement.lavi_max_ml_m2,
         "bsa_m2": measurement.bsa_m2,
-        "body": asdict(delineation.body),
         "reference": reference and asdict(reference),
-        "confidence": proposal.confidence,
-        "warnings": [asdict(each) for each in (*proposal.warnings, *measurement.warnings)],
         "method": asdict(delineation.method),
-        "software_version": __version__,
-        "model_version": proposal.model_version,
+        **_context(proposal, measurement),
         "function": measurement.function and _function(measurement.function, delineation.tracings),
         "views": {
             view: _view(tracing, measurement.views.get(view), proposal.alternatives.get(view, ()))
@@ -45,12 +41,8 @@ def summarise_scan(proposal: VolumeProposal, measurement: VolumeMeasurement) -> 
     summary = {
         **asdict(measurement),
         "phase": drawn.phase,
-        "body": asdict(drawn.body),
-        "confidence": proposal.confidence,
-        "warnings": [asdict(each) for each in (*proposal.warnings, *measurement.warnings)],
         "method": {"kind": scan.kind, "bsa_formula": drawn.bsa_formula},
-        "software_version": __version__,
-        "model_version": proposal.model_version,
+        **_context(proposal, measurement),
         "scan": {
             "key": scan.key,
             "series_instance_uid": scan.middle.series_instance_uid,
@@ -62,6 +54,18 @@ def summarise_scan(proposal: VolumeProposal, measurement: VolumeMeasurement) -> 
         },
     }
     return {name: _rounded(value) for name, value in summary.items()}
+
+
+def _context(
+    proposal: Proposal | VolumeProposal, measurement: Measurement | VolumeMeasurement
+) -> dict[str, Any]:
+    return {
+        "body": asdict(proposal.delineation.body),
+        "confidence": proposal.confidence,
+        "warnings": [asdict(each) for each in (*proposal.warnings, *measurement.warnings)],
+        "software_version": __version__,
+        "model_version": proposal.model_version,
+    }
 
 
 def _view(

@@ -20,7 +20,6 @@ from tests.support.site import Site, running_site
 FIRST_OPEN, OPEN = "First case, empty browser cache", "Open a case until outlines show"
 NEXT, EDIT = "Sign until the next case's outlines", "Mouse move until new figures"
 TARGETS_MS = {FIRST_OPEN: 3000, OPEN: 3000, NEXT: 1000, EDIT: 100}
-FILLER_SERIES = {"small": 0, "3,000 instances": 58}
 DRAG_STEPS = 15
 
 STOPWATCH = """
@@ -74,7 +73,8 @@ def waits_ms(browser: Browser, site: Site, case_ids: list[str]) -> Iterator[tupl
 
 @click.command()
 @click.option("--cases", default=4, type=click.IntRange(2), help="Studies of each size.")
-def main(cases: int) -> None:
+@click.option("--filler", default=58, type=click.IntRange(1), help="Series added to a large study.")
+def main(cases: int, filler: int) -> None:
     """Print a table of median waits, each beside its target."""
     ohif.install()
     click.echo("| Wait | Study | Median, ms | n | Share of target |\n|---|---|---|---|---|")
@@ -84,14 +84,15 @@ def main(cases: int) -> None:
         chromium() as launch,
     ):
         api = site.login()
-        for size, filler_series in FILLER_SERIES.items():
+        for filler_series in (0, filler):
             case_ids = []
-            for seed in range(cases):
-                name = f"BENCH-{filler_series}-{seed}"
+            for number in range(cases):
+                name = f"BENCH-{filler_series}-{number}"
                 folder = Path(scratch) / name
-                write_study(folder, seed=seed, patient_id=name, filler_series=filler_series)
+                write_study(folder, patient_id=name, filler_series=filler_series)
                 site.orthanc.store(folder)
                 case_ids.append(api.wait_for_case(name)["id"])
+            size = f"{len(list(folder.rglob('*.dcm'))):,} instances"
             with launch(NO_WEBGL) as browser:
                 waits = list(waits_ms(browser, site, case_ids))
             for wait, target_ms in TARGETS_MS.items():

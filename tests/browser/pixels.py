@@ -1,10 +1,20 @@
-"""Whether the screen shows the right image in the right place, judged from a photograph of it."""
+"""The studies' pixels, and whether the screen shows the right ones in the right place."""
 
 import cv2
 import numpy as np
 from playwright.sync_api import expect
+from pydicom import dcmread
 
 SHIFTS = [(0, 0), (0.25, 0), (-0.25, 0), (0, 0.25), (0, -0.25)]
+
+
+def fill_with_noise(sample):
+    """Leaves a study in which no model can find anything."""
+    noise = np.random.default_rng(0)
+    for path in sorted(sample.folder.rglob("*.dcm")):
+        image = dcmread(path)
+        image.PixelData = noise.permutation(image.pixel_array.ravel()).tobytes()
+        image.save_as(path)
 
 
 def archived_frames(desk, shots):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from pydicom import dcmread
 
 from tests.browser.driver import VIEWS, es_index, es_knots, frame_keys
+from tests.browser.pixels import fill_with_noise
 
 
 @pytest.fixture(scope="module")
@@ -160,14 +160,6 @@ def test_a_series_is_swapped_and_an_outline_drawn_anew(desk, case, proposed):
     truth = sample.cines["2ch"].outlines[proposal["end_systole"]][::2]
     desk.draw("2ch", to_window(truth))
     assert es_knots(desk.tracing("2ch")) == pytest.approx(truth, abs=0.25)
-
-
-def fill_with_noise(sample):
-    noise = np.random.default_rng(0)
-    for path in sorted(sample.folder.rglob("*.dcm")):
-        image = dcmread(path)
-        image.PixelData = noise.permutation(image.pixel_array.ravel()).tobytes()
-        image.save_as(path)
 
 
 def test_a_study_that_the_model_cannot_measure_is_done_by_hand(desk, arrive):

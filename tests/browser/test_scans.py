@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from atrio.geometry.runs import decode_runs
 from sample_data import write_scan_study
 from tests.browser.driver import frame_keys
-from tests.browser.pixels import archived_frames, assert_shows
+from tests.browser.pixels import archived_frames, assert_shows, fill_with_noise
 
 BRUSH_MM = 8
 BORDER = """(pane) => {
@@ -177,3 +177,21 @@ def test_a_stack_is_corrected_in_one_phase_and_signed_with_its_function(desk, sc
     desk.page.get_by_role("button", name="Same study: Biplane").click()
     expect(desk.page.get_by_label("Two-chamber series")).to_be_visible()
     assert desk.case["task"] == "biplane"
+
+
+def test_a_scan_that_the_model_refuses_is_painted_by_hand(desk, site, tmp_path):
+    sample = write_scan_study(tmp_path, "3d", patient_id="SCAN-noise", pixel_mm=3)
+    fill_with_noise(sample)
+    site.orthanc.store(sample.folder)
+    case = desk.api.wait_for_case(sample.patient_id, "failed", task="3d")
+    desk.page.goto(f"/review/{case['id']}")
+    expect(desk.page.locator("aside")).to_contain_text(case["reason"])
+    expect(desk.page.locator(".prompt")).to_have_text("Press B, and paint the atrium.")
+    expect(desk.button("Sign")).to_be_disabled()
+    desk.press("b", "+", "+", "+")
+    desk.drag(*mapping(desk)([(30, 40), (40, 40)]))
+
+    cine = desk.case["review"]["delineation"]["scan"]["slices"][0]
+    painted_mm2 = masks(desk.case).sum() * np.prod(cine["spacing_mm"])
+    assert painted_mm2 == pytest.approx(np.pi * 12**2 + 24 * 30, rel=0.1)
+    expect(desk.figure("volume_ml")).to_have_text(f"{desk.case['volume_ml']:.1f}")

@@ -23,7 +23,7 @@ _MARGIN_MM = 14.0
 _VOLUME_ML = (12.0, 700.0)
 _MIN_DICE_WITH_LOCATOR = 0.6
 _MIN_CERTAINTY = 0.8
-_STABLE_DICE = 0.93
+_STABLE_DICE = 0.965
 _MAX_CUT_FACE_CM2 = 5.0
 """A vein may leave the scan; a cut wider than this goes through the atrium's body."""
 _SURE = 8.0
@@ -91,7 +91,7 @@ def segment_phases(
     return Segmented(
         [_on_grid(each, mask, box, target) for each, mask in zip(logits, masks, strict=True)],
         [] if agreement >= _STABLE_DICE else [_unstable()],
-        round(float(np.interp(agreement, [0.8, _STABLE_DICE, 0.98], [0, 0.6, 1])), 3),
+        round(float(np.interp(agreement, [0.85, _STABLE_DICE, 0.975], [0, 0.5, 1])), 3),
     )
 
 

@@ -6,6 +6,7 @@ Requests pass through the whole application but no socket. Each time is also giv
 
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,7 +25,7 @@ CASES = 50_000
 REPEATS = 15
 
 
-def fill(site, case_id):
+def fill(site: Site, case_id: str) -> None:
     with site.database.write() as session:
         model = find_case(session, case_id)
         rows = [
@@ -43,7 +44,7 @@ def fill(site, case_id):
         session.execute(insert(Case), rows)
 
 
-def timed(request):
+def timed(request: Callable[[], object]) -> tuple[float, float]:
     """The median wall and processor times, in milliseconds."""
     wall, processor = [], []
     for _ in range(REPEATS):
@@ -54,7 +55,7 @@ def timed(request):
     return 1000 * statistics.median(wall), 1000 * statistics.median(processor)
 
 
-def main(folder):
+def main(folder: Path) -> None:
     sample = write_study(folder / "study", decoys=False)
     state = folder / "state"
     add_user(open_database(state), "ann", PASSWORD, name="Sample Ann", practitioner_id="1")

@@ -8,12 +8,14 @@ import random
 import statistics
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 import click
 import psutil
 
+from atrio_app.stack.service import Service
 from atrio_app.stack.site import services
 from tests.support.fhir import running_medplum
 from tests.support.gateway import answer, hang_up, lose_reply, running_gateway
@@ -28,7 +30,7 @@ EHR_FAULTS = [lose_reply, hang_up, answer(401), answer(409), answer(429), answer
 
 
 class Soak:
-    def __init__(self, stack, folder, seed):
+    def __init__(self, stack: ExitStack, folder: Path, seed: int) -> None:
         self.random = random.Random(seed)
         self.medplum = stack.enter_context(running_medplum(folder))
         self.to_ehr = stack.enter_context(running_gateway(self.medplum.origin))
@@ -37,7 +39,7 @@ class Soak:
         self.api, self.scanner = self.site.login(), Scanner(folder / "sample", "SOAK")
         self.expected = []
 
-    def push(self, studies, kills):
+    def push(self, studies: int, kills: int) -> Iterator[None]:
         """Yield after each study is signed. A kill finds others arriving, analysed or delivered."""
         # Each study is a step when it is sent and a step when it is signed.
         doomed = set(self.random.sample(range(2 * studies), kills))
@@ -51,22 +53,22 @@ class Soak:
                 self._kill_if(next(steps) in doomed)
                 yield
 
-    def check(self):
+    def check(self) -> None:
         for study, statuses in self.expected:
             assert_exactly_once(self.api, self.site.orthanc, self.medplum, study, statuses)
         assert self.api.call("GET", "/api/cases")["total"] == len(self.expected)
 
-    def memory_mb(self, server):
+    def memory_mb(self, server: Service) -> float:
         process = psutil.Process(server.process.pid)
         return sum(p.memory_info().rss for p in [process, *process.children()]) / 2**20
 
-    def _send(self):
+    def _send(self) -> Copy:
         study = self.scanner()
         self.medplum.add_patient(study.patient_id)
         self.site.orthanc.store(study.images)
         return Copy(study.patient_id, study.uid, {})
 
-    def _sign(self, study):
+    def _sign(self, study: Copy) -> None:
         case_id, statuses = self.api.wait_for_case(study.patient_id)["id"], ["final"]
         self.to_ehr.on_write.extend(self.random.sample(EHR_FAULTS, self.random.choice([0, 0, 1])))
         self.to_ehr.seen.clear()
@@ -76,7 +78,7 @@ class Soak:
             statuses.append("amended")
         self.expected.append((study, statuses))
 
-    def _kill_if(self, doomed):
+    def _kill_if(self, doomed: bool) -> None:
         if doomed:
             time.sleep(self.random.uniform(0, 2))
             victim = self.random.choice([self.orthanc, self.app])
@@ -95,7 +97,7 @@ class Soak:
     help="Studies more, without kills.",
 )
 @click.option("--seed", default=0, show_default=True)
-def main(studies, kills, calm, seed):
+def main(studies: int, kills: int, calm: int, seed: int) -> None:
     if kills > 2 * studies:
         raise click.UsageError("There can be two kills a study at most.")
     started = time.monotonic()

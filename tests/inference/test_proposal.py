@@ -67,7 +67,9 @@ def test_the_sample_heart_is_measured_among_its_decoys(tmp_path, seed, lav_max_m
     assert all(tracings[v].cine.series_instance_uid == sample.series_uids[v] for v in View)
     assert abs(tracings[FOUR].es_frame - sample.cines["4ch"].es_frame) <= 1
     assert result.measurement.lav_max_ml == pytest.approx(lav_max_ml, rel=0.1)
-    assert result.measurement.function.lav_min_ml == pytest.approx(sample.lav_min_ml, rel=0.1, abs=5)
+    assert result.measurement.function.lav_min_ml == pytest.approx(
+        sample.lav_min_ml, rel=0.1, abs=5
+    )
 
 
 @pytest.mark.parametrize("absent", [17001, 14001])

@@ -72,7 +72,8 @@ def phantoms(seeds: range = _PHANTOM_SEEDS) -> list["Example"]:
                 assert frame.outline is not None
                 curve = Outline.through(frame.outline).curve
                 examples.append(Example(frame.pixels, view, curve, True, float(frame.valve_open)))
-        for decoy, name in (("3ch", "3ch"), ("rv2ch", "other"), ("sax", "other")):
+        for decoy in ("3ch", "rv2ch", "sax"):
+            name = decoy if decoy == "3ch" else "other"
             examples.append(Example(render(seed, decoy, rng.random()).pixels, name))
     return examples
 

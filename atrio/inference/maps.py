@@ -1,6 +1,7 @@
 """What a network answers, and the outline that follows from it."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from contourpy import LineType, contour_generator
@@ -31,7 +32,7 @@ class Answer:
 
     def knots(self) -> Floats | None:
         """(KNOTS, 2) window pixels from hinge to hinge, or None if no atrium is seen."""
-        wall = _longest_contour(self.maps[0])
+        wall = longest_contour(self.maps[0])
         first, last = _peak(self.maps[1]), _peak(self.maps[2])
         if len(wall) < _MIN_CONTOUR_POINTS or np.linalg.norm(last - first) < _MIN_HINGE_GAP:
             return None
@@ -39,12 +40,13 @@ class Answer:
         return spread_evenly(np.vstack([first, roof, last]), KNOTS) * STRIDE + (STRIDE - 1) / 2
 
 
-def _longest_contour(logits: Floats) -> Floats:
+def longest_contour(logits: Floats) -> Floats:
+    """The (n, 2) points at which a map crosses 0, round its largest part."""
     # The margin closes a contour that runs off the map.
     margined = np.full(np.add(logits.shape, 2), -10.0)
     margined[1:-1, 1:-1] = logits
     lines = contour_generator(z=margined, line_type=LineType.Separate).lines(0.0)
-    return np.asarray(max(lines, key=len, default=np.empty((0, 2))))[:-1] - 1
+    return max([np.empty((0, 2)), *cast(list[Floats], lines)], key=len)[:-1] - 1
 
 
 def _peak(logits: Floats) -> Floats:

@@ -16,7 +16,7 @@ class Models(Networks):
 
     def run(self, role: Role, windows: list[Floats]) -> list[Answer]:
         """One answer for each window."""
-        answers = []
+        answers: list[Answer] = []
         for start in range(0, len(windows), _BATCH):
             batch = normalise(np.array(windows[start : start + _BATCH]))[:, None]
             maps, views, valves = self.sessions[role].run(None, {"windows": batch})

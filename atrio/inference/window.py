@@ -74,22 +74,22 @@ class Window:
         return type(self)(linear, self.centre + linear @ np.array(shift))
 
     def to_image(self, points: Floats) -> Floats:
-        return (points - _CENTRE) @ self.linear.T + self.centre
+        return np.asarray((points - _CENTRE) @ self.linear.T + self.centre)
 
     def from_image(self, points: Floats) -> Floats:
-        return (points - self.centre) @ np.linalg.inv(self.linear).T + _CENTRE
+        return np.asarray((points - self.centre) @ np.linalg.inv(self.linear).T + _CENTRE)
 
     def cut(self, image: Floats) -> Floats:
         """The window's (SIZE, SIZE) pixels, with the image's darkest value beyond its edges."""
         sigma = 0.4 * np.sqrt(np.maximum((self.linear**2).sum(axis=1) - 1, 1e-4))
         if sigma.max() > 0.3:  # Shrinking would alias otherwise.
-            image = cv2.GaussianBlur(image, (0, 0), sigmaX=sigma[0], sigmaY=sigma[1])
+            image = np.asarray(cv2.GaussianBlur(image, (0, 0), sigmaX=sigma[0], sigmaY=sigma[1]))
         return cv2.warpAffine(
             image,
             np.column_stack([self.linear, self.to_image(np.zeros(2))]),
             (SIZE, SIZE),
             flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
-            borderValue=float(image.min()),
+            borderValue=(float(image.min()),),
         ).astype(np.float32)
 
 
@@ -101,4 +101,5 @@ def normalise(windows: Floats) -> Floats:
     high = np.sort(windows[:, middle, middle].reshape(count, -1))
     air = low[:, low.shape[1] // 50, None, None]
     blood = high[:, high.shape[1] * 9 // 10, None, None]
-    return np.clip((windows - air) / np.maximum(blood - air, 1e-12), 0, 1.6).astype(np.float32)
+    scaled = (windows - air) / np.maximum(blood - air, 1e-12)
+    return np.asarray(np.clip(scaled, 0, 1.6), np.float32)

@@ -24,7 +24,7 @@ def restyle(window: Floats, rng: Generator) -> Floats:
     ):
         if rng.random() < chance:
             image = np.maximum(change(image, rng), 0).astype(np.float32)
-    return normalise(image[None])[0] * np.float32(rng.uniform(0.88, 1.12))
+    return np.asarray(normalise(image[None])[0] * np.float32(rng.uniform(0.88, 1.12)))
 
 
 def smooth_noise(rng: Generator, cells: int) -> Floats:
@@ -38,24 +38,28 @@ def _smoothed(image: Floats, sigma: float) -> Floats:
 
 
 def _shade(image: Floats, rng: Generator) -> Floats:
-    return image * np.exp(smooth_noise(rng, int(rng.integers(2, 5))) * rng.uniform(0.05, 0.3))
+    return np.asarray(
+        image * np.exp(smooth_noise(rng, int(rng.integers(2, 5))) * rng.uniform(0.05, 0.3))
+    )
 
 
 def _dull_blood(image: Floats, rng: Generator) -> Floats:
     """Flow darkens blood in patches, most of all at 3 T."""
     patches = np.maximum(smooth_noise(rng, int(rng.integers(8, 24))), 0)
-    return image * (1 - np.clip(image - 0.4, 0, 0.5) * patches * rng.uniform(0.1, 0.5))
+    return np.asarray(image * (1 - np.clip(image - 0.4, 0, 0.5) * patches * rng.uniform(0.1, 0.5)))
 
 
 def _band(image: Floats, rng: Generator) -> Floats:
     """Off-resonance draws dark bands across balanced steady-state images."""
     phase = smooth_noise(rng, 3) + rng.uniform(-1.5, 1.5)
-    return image * (1 - rng.uniform(0.2, 0.7) * np.exp(-((phase / rng.uniform(0.04, 0.15)) ** 2)))
+    return np.asarray(
+        image * (1 - rng.uniform(0.2, 0.7) * np.exp(-((phase / rng.uniform(0.04, 0.15)) ** 2)))
+    )
 
 
 def _equalise(image: Floats, rng: Generator) -> Floats:
     levels = (np.minimum(image, 1.6) * 159).astype(np.uint8)
-    return cv2.createCLAHE(rng.uniform(1, 3), (3, 3)).apply(levels) / np.float32(159)
+    return np.asarray(cv2.createCLAHE(rng.uniform(1, 3), (3, 3)).apply(levels) / np.float32(159))
 
 
 def _bend_contrast(image: Floats, rng: Generator) -> Floats:
@@ -71,7 +75,9 @@ def _blur(image: Floats, rng: Generator) -> Floats:
 
 def _sharpen(image: Floats, rng: Generator) -> Floats:
     sigma = rng.uniform(0.8, 3.5)
-    return image + rng.uniform(0.3, 2.2) / np.sqrt(sigma) * (image - _smoothed(image, sigma))
+    return np.asarray(
+        image + rng.uniform(0.3, 2.2) / np.sqrt(sigma) * (image - _smoothed(image, sigma))
+    )
 
 
 def _ghost(image: Floats, rng: Generator) -> Floats:

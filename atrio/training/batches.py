@@ -51,9 +51,11 @@ def _augmented(
     window = _field_window(example, rng) if role is Role.FINDER else _atrial_window(example, rng)
     strength = rng.uniform(0, 1.6 if role is Role.FINDER else 2.8)
     warp = np.dstack([smooth_noise(rng, 4), smooth_noise(rng, 4)]) * np.float32(strength)
+    columns, rows = cv2.split(_GRID + warp)
     pixels = cv2.remap(
         window.cut(example.pixels),
-        *cv2.split(_GRID + warp),
+        columns,
+        rows,
         cv2.INTER_CUBIC,
         None,
         cv2.BORDER_REFLECT,

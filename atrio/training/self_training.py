@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from contourpy import LineType, contour_generator
 
 from atrio.arrays import Floats
 from atrio.geometry.outline import Outline, spread_evenly
 from atrio.geometry.overlap import dice
-from atrio.inference.maps import KNOTS
+from atrio.inference.maps import KNOTS, longest_contour
 from atrio.inference.models import Models
 from atrio.inference.networks import Role
 from atrio.inference.outlining import outline_frames, scout_frame
@@ -67,8 +66,7 @@ def checked(cut: Cut, teacher: Models) -> Iterator[Example]:
     if cut.view not in list(View):
         yield from mistaken(plain, teacher)
         return
-    lines = contour_generator(z=cut.atrium, line_type=LineType.Separate).lines(0.5)
-    wall = np.asarray(max(lines, key=len))[:-1]
+    wall = longest_contour(cut.atrium - 0.5)
     for example in guessed(plain, teacher):
         assert example.curve is not None
         knots = spread_evenly(example.curve, KNOTS)

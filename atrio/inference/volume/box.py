@@ -1,9 +1,10 @@
 """The box of a scan that a 3D network sees, in training and in use alike."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from atrio.arrays import Floats
@@ -43,13 +44,12 @@ class Grid:
     def corners_mm(self) -> Floats:
         return self.millimetres(np.indices((2, 2, 2)).reshape(3, -1).T * self.shape - 0.5)
 
-    def millimetres(self, indices: Floats) -> Floats:
+    def millimetres(self, indices: NDArray[Any]) -> Floats:
         points: Floats = indices @ self.affine[:3, :3].T + self.affine[:3, 3]
         return points
 
     def indices(self, points_mm: Floats) -> Floats:
-        indices: Floats = (points_mm - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
-        return indices
+        return np.asarray((points_mm - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T)
 
     def overlap(self, other: "Grid") -> tuple[tuple[slice, ...], "Grid"]:
         """The part of this grid that holds `other`: its slices, and its own grid."""
@@ -102,4 +102,4 @@ def z_score(box: Floats) -> Floats:
     if not known.size:
         return np.zeros_like(box)
     scores = (box - known.mean()) / max(known.std(), np.float32(1e-12))
-    return np.clip(np.nan_to_num(scores), -4, 4).astype(np.float32)
+    return np.asarray(np.clip(np.nan_to_num(scores), -4, 4), np.float32)

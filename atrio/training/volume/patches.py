@@ -50,7 +50,8 @@ def draw_patch(scans: Scans, how: Patching, rng: Generator) -> Tensor:
         signal, mask = torch.where(known, signal, chest), mask * known
         seen, known = known | inside, known | (inside & (its_atrium == 0))
     if rng.random() < how.empty_chance:
-        signal = sum(_bumps(how.shape, int(2 ** rng.uniform(1.5, 6))) for _ in range(2)).clamp(0)
+        coarse, fine = (_bumps(how.shape, int(2 ** rng.uniform(1.5, 6))) for _ in range(2))
+        signal = (coarse + fine).clamp(0)
         mask, distance = torch.zeros_like(mask), torch.ones_like(mask)
 
     signal = _restyled(signal, mask, noise / how.voxel_mm**0.5, rng)
@@ -84,7 +85,8 @@ def _slab(offsets: Tensor, rng: Generator) -> Tensor:
 def _near_coils(offsets: Tensor, rng: Generator) -> Tensor:
     """A gain that makes the chest wall outshine the heart, as fat under a surface coil does."""
     from_heart = torch.hypot(offsets[..., 0] * 0.7, offsets[..., 1] - 20)
-    return 1 + rng.uniform(1, 7) * ((from_heart - rng.uniform(70, 95)) / 25).clamp(0, 1)
+    gain = float(rng.uniform(1, 7))
+    return ((from_heart - float(rng.uniform(70, 95))) / 25).clamp(0, 1) * gain + 1
 
 
 def _bumps(shape: tuple[int, ...], cells: int) -> Tensor:

@@ -15,7 +15,7 @@ from atrio.inference.window import Window
 from atrio.study import View
 
 _MIN_AREA_PIXELS = 12.0
-_WORTH_A_SECOND_LOOK = 0.02
+_WORTH_A_SECOND_LOOK = 0.03
 _SECOND_LOOKS = ((90, (-0.85, 0.85)), (200, (0.85, 0.85)), (315, (-1, 1)))
 """Turns in degrees, and zooms."""
 
@@ -48,11 +48,11 @@ def sight(
 ) -> Sighting:
     """Let the finder look from several sides, and the outliner check what it found.
 
-    Unless we `insist`, a frame that is plainly no long-axis view gets only one look.
+    Unless we `insist`, a frame that is plainly neither 2ch nor 4ch gets only one look.
     """
     field = Window.of_field(frame.shape, spacing_mm, plane)
     answers = models.run(Role.FINDER, [field.cut(frame)])
-    if not insist and 1 - answers[0].view[CLASSES.index("other")] < _WORTH_A_SECOND_LOOK:
+    if not insist and sum(answers[0].view[CLASSES.index(v)] for v in View) < _WORTH_A_SECOND_LOOK:
         return Sighting(answers[0].view, None)
     others = [field.varied(turn_deg=turn, zoom=zoom) for turn, zoom in _SECOND_LOOKS]
     answers += models.run(Role.FINDER, [window.cut(frame) for window in others])

@@ -78,15 +78,16 @@ def _offsets(how: Patching, rng: Generator) -> Tensor:
 
 def _slab(offsets: Tensor, rng: Generator) -> Tensor:
     """A smaller field of view, which sometimes cuts the atrium."""
-    low, high = offsets.new_tensor(rng.uniform([35, 20, 15], [130, 90, 80], (2, 3)))
-    return ((offsets > -low) & (offsets < high)).all(dim=-1)
+    reach = offsets.new_tensor(rng.uniform([35, 20, 15], [130, 90, 80], (2, 3)))
+    return ((offsets > -reach[0]) & (offsets < reach[1])).all(dim=-1)
 
 
 def _near_coils(offsets: Tensor, rng: Generator) -> Tensor:
     """A gain that makes the chest wall outshine the heart, as fat under a surface coil does."""
     from_heart = torch.hypot(offsets[..., 0] * 0.7, offsets[..., 1] - 20)
     gain = float(rng.uniform(1, 7))
-    return ((from_heart - float(rng.uniform(70, 95))) / 25).clamp(0, 1) * gain + 1
+    wall: Tensor = ((from_heart - rng.uniform(70, 95)) / 25).clamp(0, 1)
+    return 1 + gain * wall
 
 
 def _bumps(shape: tuple[int, ...], cells: int) -> Tensor:

@@ -6,6 +6,7 @@ navigation, key or mouse event to the change on screen.
 
 import tempfile
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from statistics import median
 
@@ -19,7 +20,8 @@ from tests.support.site import Site, running_site
 
 FIRST_OPEN, OPEN = "First case, empty browser cache", "Open a case until outlines show"
 NEXT, EDIT = "Sign until the next case's outlines", "Mouse move until new figures"
-TARGETS_MS = {FIRST_OPEN: 3000, OPEN: 3000, NEXT: 1000, EDIT: 100}
+PROPOSAL = "Stable study to proposal"
+TARGETS_MS = {PROPOSAL: 2000, FIRST_OPEN: 3000, OPEN: 3000, NEXT: 1000, EDIT: 100}
 DRAG_STEPS = 15
 
 STOPWATCH = """
@@ -85,16 +87,21 @@ def main(cases: int, filler: int) -> None:
     ):
         api = site.login()
         for filler_series in (0, filler):
-            case_ids = []
+            case_ids, waits = [], []
             for number in range(cases):
                 name = f"BENCH-{filler_series}-{number}"
                 folder = Path(scratch) / name
                 write_study(folder, patient_id=name, filler_series=filler_series)
                 site.orthanc.store(folder)
-                case_ids.append(api.wait_for_case(name)["id"])
+                case = api.case(api.wait_for_case(name)["id"])
+                case_ids.append(case["id"])
+                announced, proposed = map(
+                    datetime.fromisoformat, (case["received_at"], case["history"][0]["at"])
+                )
+                waits.append((PROPOSAL, 1000 * (proposed - announced).total_seconds()))
             size = f"{len(list(folder.rglob('*.dcm'))):,} instances"
             with launch(NO_WEBGL) as browser:
-                waits = list(waits_ms(browser, site, case_ids))
+                waits += waits_ms(browser, site, case_ids)
             for wait, target_ms in TARGETS_MS.items():
                 times = [ms for name, ms in waits if name == wait]
                 share = f"{median(times) / target_ms:.2f} of {target_ms} ms"

@@ -39,6 +39,8 @@ _PHANTOM_SEEDS = range(1000, 1120)
 def command(data: Path, out: Path, effort: float, only: str | None) -> None:
     """Train the networks and write them as ONNX."""
     try:
+        import torch
+
         from atrio.training.recipe import train as train_cine
         from atrio.training.volume.recipe import train as train_3d
     except ModuleNotFoundError as error:
@@ -46,6 +48,7 @@ def command(data: Path, out: Path, effort: float, only: str | None) -> None:
             f"Training needs {error.name}. Install Atrio with its `server` extra."
         ) from error
 
+    torch.set_flush_denormal(True)  # The far cells of a map would slow some CPUs many times over.
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("atrio").setLevel(logging.INFO)
     if only != "3d":

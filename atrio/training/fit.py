@@ -28,7 +28,6 @@ def fit(
     checkpoint: Path,
 ) -> None:
     """Lower the `losses` of random batches; `network` ends as its weights' running average."""
-    torch.set_flush_denormal(True)  # The far cells of a map would slow a CPU many times over.
     memory = min(0.995, 1 - min(1, 14 / steps))
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(memory), use_buffers=True)
     rates = [optimiser.defaults["lr"] for optimiser in optimisers]

@@ -3,11 +3,9 @@
 python benchmarks/segment.py
 """
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from datetime import date
 from multiprocessing import Process
@@ -47,12 +45,11 @@ def write_scan(folder: Path) -> None:
 
 def cost(*arguments: object) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of processor time, and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("The command failed.")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    # GNU time stands between, since a direct child inherits this process's peak memory.
+    command = ["/usr/bin/time", "-f", "%e %U %S %M", sys.executable, *map(str, arguments)]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    wall_s, user_s, system_s, kilobytes = map(float, report.split()[-4:])
+    return wall_s, user_s + system_s, kilobytes / 1024
 
 
 def main() -> None:

@@ -62,7 +62,7 @@ def on_dask(work: Work, jobs: Iterable[Job], scheduler: str) -> Done:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise AtrioError("--scheduler needs Dask: pip install 'atrio[dask]'") from error
+        raise AtrioError("--scheduler needs Atrio's `dask` extra: pip install '.[dask]'") from error
 
     running: dict[Future[list[Outcome]], Job] = {}
     with Client(scheduler, set_as_default=False) as client:  # type: ignore[no-untyped-call]

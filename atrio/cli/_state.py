@@ -8,7 +8,7 @@ import click
 
 def _needs_server(_: click.Context, __: click.Parameter, state: Path) -> Path:
     if find_spec("monailabel") is None:
-        raise click.ClickException("This command needs the server: pip install 'atrio[server]'")
+        raise click.ClickException("This needs Atrio's `server` extra: pip install '.[server]'")
     return state.expanduser().resolve()
 
 

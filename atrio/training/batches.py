@@ -33,6 +33,7 @@ class Batch(NamedTuple):
 
 
 def draw_batch(pools: Sequence[Pool], role: Role, size: int, rng: Generator) -> Batch:
+    pools = [pool for pool in pools if any(pool.groups)]  # A weak teacher may label nothing.
     shares = np.array(
         [pool.finder_share if role is Role.FINDER else pool.outliner_share for pool in pools]
     )

@@ -47,6 +47,7 @@ def test_a_case_opens_at_end_systole_and_plays_in_time_order(desk, case):
     measured, patient = case["review"]["measurement"], case["study"]["patient"]
     expect(desk.page.locator(".patient")).to_contain_text(patient["id"])
     expect(desk.page.get_by_text("Research use, not a medical device")).to_be_visible()
+    expect(desk.page.locator(".model")).to_contain_text(case["proposal"]["model_version"])
     expect(desk.figure("lav_max_ml")).to_have_text(f"{measured['lav_max_ml']:.1f}")
     for view in VIEWS:
         size = measured["views"][view]

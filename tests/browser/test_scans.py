@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from scipy.ndimage import binary_fill_holes
 
 from atrio.geometry.runs import decode_runs
 from sample_data import write_scan_study
@@ -195,3 +196,18 @@ def test_a_scan_that_the_model_refuses_is_painted_by_hand(desk, site, tmp_path):
     painted_mm2 = masks(desk.case).sum() * np.prod(cine["spacing_mm"])
     assert painted_mm2 == pytest.approx(np.pi * 12**2 + 24 * 30, rel=0.1)
     expect(desk.figure("volume_ml")).to_have_text(f"{desk.case['volume_ml']:.1f}")
+
+    corners = mapping(desk)([(20, 25), (50, 25), (50, 55), (20, 55)])
+    desk.press("-", "-", "-")
+    for start, end in zip(corners, np.roll(corners, 1, axis=0), strict=True):
+        desk.drag(start, end)
+    ring = masks(desk.case)[0, largest_slice(desk.case)]
+    with desk.saving():
+        desk.press("i")
+    index = largest_slice(desk.case)
+    desk.press("ArrowDown")
+    expect_slice(desk, index + 1)
+    with desk.saving():
+        desk.press("c")
+    assert not ring[30, 45]
+    assert (masks(desk.case)[0, index : index + 2] == binary_fill_holes(ring)).all()

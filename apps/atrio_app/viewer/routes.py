@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request
-from fastapi.responses import FileResponse, Response
+from fastapi.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from atrio_app.viewer.ohif import is_installed
@@ -83,7 +83,8 @@ def router(ohif_folder: Path) -> APIRouter:
 
 def _page(name: str, policy: str = _STRICT) -> Response:
     headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
-    return FileResponse(_HERE / "pages" / f"{name}.html", headers=headers)
+    parts = [(_HERE / "pages" / f"{part}.html").read_bytes() for part in ("head", name)]
+    return HTMLResponse(b"".join(parts), headers=headers)
 
 
 async def _file(files: StaticFiles, path: str, request: Request, suffix: str = "") -> Response:

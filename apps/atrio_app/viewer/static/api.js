@@ -1,7 +1,7 @@
 /** @file Calls to Atrio's HTTP API; docs/api.md describes what they send and answer. */
 
 /** A refusal or a failure, with a message for the user. `status` is 0 if nothing answered. */
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;

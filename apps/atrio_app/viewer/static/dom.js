@@ -33,6 +33,15 @@ export const html = builder("http://www.w3.org/1999/xhtml");
 export const svg = builder("http://www.w3.org/2000/svg");
 
 /**
+ * @param {Child[]} titles - Of its columns.
+ * @param {HTMLElement[]} rows
+ */
+export function table(titles, rows) {
+  const cells = titles.map((title) => html("th", { scope: "col" }, title));
+  return html("table", html("thead", html("tr", cells)), html("tbody", rows));
+}
+
+/**
  * @param {Element} element
  * @param {...Child} children
  */

@@ -1,7 +1,7 @@
 /** @file The worklist: cases by state, newest first. */
 
 import { call } from "./api.js";
-import { html, painter, replace } from "./dom.js";
+import { html, painter, replace, table } from "./dom.js";
 import { header } from "./header.js";
 import {
   DELIVERY_STATES,
@@ -37,10 +37,10 @@ const search = html("input", {
   "aria-label": "Search",
   autofocus: true,
   oninput: () => turnTo("all", 0),
-  onkeydown: ({ key }) => key === "Enter" && table.querySelector("a")?.click(),
+  onkeydown: ({ key }) => key === "Enter" && list.querySelector("a")?.click(),
 });
 const tabs = html("nav.tabs");
-const table = html("div.cases");
+const list = html("div.cases");
 const problem = html("p.bad", { role: "alert" });
 
 const paintTabs = painter(tabs, ({ counts }) =>
@@ -54,17 +54,10 @@ const paintTabs = painter(tabs, ({ counts }) =>
   ),
 );
 
-const paintTable = painter(table, ({ cases, total, searching }) => {
+const paintTable = painter(list, ({ cases, total, searching }) => {
   if (!cases.length) return html("p.empty", searching ? "No case matches." : "No cases here.");
   const titles = ["Patient", "Study", "LAVI, mL/m²", "Volume, mL", "State", "Notes", "Delivery"];
-  const head = html(
-    "thead",
-    html(
-      "tr",
-      titles.map((title) => html("th", title)),
-    ),
-  );
-  return [html("table", head, html("tbody", cases.map(row))), total > PAGE_SIZE && pager(total)];
+  return [table(titles, cases.map(row)), total > PAGE_SIZE && pager(total)];
 });
 
 function row(entry) {
@@ -142,7 +135,7 @@ async function refresh() {
 
 document.body.append(
   header(),
-  html("main.worklist", html("div.controls", tabs, search), problem, table),
+  html("main.worklist", html("div.controls", tabs, search), problem, list),
 );
 refresh();
 window.addEventListener("hashchange", () => turnTo(linkedTab(), 0));

@@ -1,5 +1,6 @@
 /** @file A curve that jumps to the point clicked. */
 
+import { gridLines, scale, ticks } from "../axes.js";
 import { html, painter, svg } from "../dom.js";
 import { figure } from "../words.js";
 
@@ -72,10 +73,7 @@ export class Chart {
     const marks = ticks(first, last, width / 100).filter((mark) => mark >= first && mark <= last);
     const title = now >= 0 ? `${name} ${figure(values[now])} ${unit}` : `${name}, ${unit}`;
     return [
-      levels.map((level) => [
-        svg("line.grid", { x1: x(first), x2: x(last), y1: y(level), y2: y(level) }),
-        svg("text.level", { x: MARGIN.left - 8, y: y(level) }, level),
-      ]),
+      gridLines(levels, y, [x(first), x(last)]),
       marks.map((mark) => svg("text.time", { x: x(mark), y: height - 4 }, mark, timed && " ms")),
       svg("polygon.under", { points: `${x(first)},${floor} ${path} ${x(last)},${floor}` }),
       svg("polyline.volume", { points: path }),
@@ -93,16 +91,4 @@ export class Chart {
 export function volumeSeries(curve, marked, now) {
   const [values, timesMs] = ["volume_ml", "time_ms"].map((field) => curve.map((p) => p[field]));
   return { values, timesMs, marked, now };
-}
-
-const scale = (from, to, start, end) => (value) =>
-  start + ((value - from) / (to - from || 1)) * (end - start);
-
-/** Round numbers that enclose a range, in about `count` steps. */
-function ticks(least, most, count) {
-  const rough = Math.max(1, (most - least) / count);
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough * 0.8);
-  const [first, last] = [Math.floor(least / step), Math.ceil(most / step)];
-  return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
 }

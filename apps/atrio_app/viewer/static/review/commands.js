@@ -1,7 +1,7 @@
 /** @file The review's commands: their keys, the toolbar, and the list that `?` shows. */
 
+import { modal } from "../dialogs.js";
 import { html, painter } from "../dom.js";
-import { modal } from "./dialogs.js";
 
 /**
  * @typedef {Record<string, [string, () => void]>} Commands - By key: what it does, and how.

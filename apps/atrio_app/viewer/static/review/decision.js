@@ -1,8 +1,8 @@
 /** @file Signing, and the decisions around it: reject, amend and withdraw. */
 
+import { askReason, toast } from "../dialogs.js";
 import { html, painter } from "../dom.js";
 import { patientName, resultText } from "../words.js";
-import { askReason, toast } from "./dialogs.js";
 
 /** A second press of the key must not sign the next patient, whom nobody has looked at yet. */
 const FIRST_LOOK_MS = 700;

@@ -1,8 +1,8 @@
 /** @file The patient, and the figures that will be signed. Every figure is the server's. */
 
+import { toast } from "../dialogs.js";
 import { html, painter } from "../dom.js";
 import { day, figure, patientName, sexAndAge } from "../words.js";
-import { toast } from "./dialogs.js";
 import { setBody } from "./edits.js";
 
 const SOURCES = { dicom: "from DICOM", entered: "entered" };

@@ -103,7 +103,7 @@ export class Imaging {
  */
 
 /** A list of images in one viewport. */
-export class Viewport {
+class Viewport {
   /** @type {(picture: Picture) => void} */
   onpicture = () => {};
 

@@ -40,7 +40,9 @@ export class Record {
     const reason = draft.review.warnings.some(repeats) ? "" : draft.case.reason;
     const amending = draft.decided && draft.editable;
     const saved = draft.case.draft;
-    this.#paintStatus({ state, reason, flags, signature, confidence, doubtful, amending, saved });
+    const model = draft.case.history.findLast((each) => each.model_version)?.model_version;
+    const facts = { state, flags, signature, confidence, doubtful };
+    this.#paintStatus({ ...facts, reason, amending, saved, model });
     this.#paintHistory(draft.case.revision);
 
     // Of each destination, what it is still waiting for, or else the last thing that it received.
@@ -61,7 +63,7 @@ export class Record {
     clearTimeout(this.#poll);
   }
 
-  #statusNodes({ state, reason, flags, signature, confidence, doubtful, amending, saved }) {
+  #statusNodes({ state, reason, flags, signature, confidence, doubtful, amending, saved, model }) {
     const screen = this.#screen;
     const undecided = state === "review";
     const stands = flags.length > 0 && flags.every(({ code }) => code === "images-changed");
@@ -80,6 +82,7 @@ export class Record {
             `Confidence ${figure(confidence, 2)}`,
           ),
       ),
+      model && html("p.quiet.model", "Proposed by model ", html("a", { href: "/models" }, model)),
       signature &&
         html(
           "p.quiet",

@@ -1,11 +1,11 @@
 /** @file The review of one case: a workspace for its kind of images, and the panel beside it. */
 
 import { call } from "../api.js";
+import { toast } from "../dialogs.js";
 import { html, replace } from "../dom.js";
 import { Biplane } from "./biplane/workspace.js";
 import { Toolbar } from "./commands.js";
 import { Decision } from "./decision.js";
-import { toast } from "./dialogs.js";
 import { Figures, patientBanner } from "./figures.js";
 import { Record } from "./record.js";
 import { Slices } from "./scan/workspace.js";

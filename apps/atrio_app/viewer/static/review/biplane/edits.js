@@ -10,6 +10,11 @@ export function esIndex(tracing) {
   return tracing.cine.frames.findIndex((frame) => frameKey(frame) === tracing.end_systole);
 }
 
+/** A blank tracing names its first frame, which only stands in until somebody chooses. */
+export function hasEndSystole(tracing) {
+  return Boolean(tracing) && (esIndex(tracing) > 0 || Object.keys(tracing.outlines).length > 0);
+}
+
 function retraced(delineation, view, fields) {
   const tracing = { ...delineation.tracings[view], ...fields };
   return { ...delineation, tracings: { ...delineation.tracings, [view]: tracing } };
@@ -48,9 +53,15 @@ export const setOutline = (view, frame, knots, carry) => (saved) => {
 
 /**
  * An outline drawn from scratch, which also frees a length that was set by hand on the old one.
+ * If end-systole is still to be chosen, this frame becomes it.
  * @returns {Change}
  */
 export const redraw = (view, frame, knots, carry) => (saved) => {
+  if (!hasEndSystole(saved.tracings[view])) {
+    const both = !Object.values(saved.tracings).some(hasEndSystole);
+    const chosen = setEndSystole(view, frame, both)(saved);
+    return { ...chosen, ...setOutline(view, frame, knots, null)(chosen.delineation) };
+  }
   const atEs = frame === saved.tracings[view].end_systole;
   return setOutline(view, frame, knots, carry)(retraced(saved, view, atEs && { length_end: null }));
 };

@@ -4,7 +4,7 @@ import { html, painter, replace } from "../../dom.js";
 import { VIEWS, figure, frameLabel } from "../../words.js";
 import { seriesList, seriesName, strip } from "../controls.js";
 import { Canvas } from "./canvas.js";
-import { esIndex } from "./edits.js";
+import { esIndex, hasEndSystole } from "./edits.js";
 import { HINGES } from "./overlay.js";
 
 export class Pane {
@@ -47,9 +47,9 @@ export class Pane {
     this.canvas?.paint();
 
     const index = this.canvas?.stage.picture?.index;
-    const es = tracing && esIndex(tracing);
+    const es = hasEndSystole(tracing) ? esIndex(tracing) : null;
     const frames = tracing?.cine.frames ?? [];
-    const atEs = tracing !== undefined && index === es;
+    const atEs = index === es;
     const doubted = draft.review.warnings.some((warning) => warning.view === view);
     this.element.classList.toggle("active", view === work.activeView);
     this.element.classList.toggle("doubt", doubted);
@@ -78,7 +78,8 @@ export class Pane {
     if (sketch?.length === 0) return `Click the ${first} hinge.`;
     if (sketch) return `Click round the roof, and double-click the ${last} hinge.`;
     if (tracing.outlines[tracing.end_systole]) return null;
-    return "Find end-systole and press E, then D to draw the atrium.";
+    if (hasEndSystole(tracing)) return "Press D to draw the atrium. Ctrl and the wheel zoom.";
+    return "Find end-systole, the frame before the mitral valve opens, and press E.";
   }
 
   #tools({ chosen, editable, ready, sketching, atEs }) {

@@ -4,12 +4,14 @@ import { painter, svg } from "../../dom.js";
 import { onImage, onPoints } from "../camera.js";
 import { frameKey } from "../edits.js";
 import { Stage } from "../stage.js";
-import { decode, encode, extremes, paths, stroke } from "./mask.js";
+import { decode, encode, extremes, filled, paths, stroke } from "./mask.js";
 
 /** @returns {import("../edits.js").Change} */
 const setMask = (key, runs) => (saved) => ({
   delineation: { ...saved, masks: { ...saved.masks, [key]: runs } },
 });
+
+const same = (a, b) => a?.length === b.length && a.every((value, index) => value === b[index]);
 
 export class Easel {
   #screen;
@@ -58,8 +60,7 @@ export class Easel {
 
   /** Whether that frame has been on screen with the very mask that it has now. */
   hasSeen(place) {
-    const [seen, runs] = [this.#seen.get(this.#key(place)), this.runs(place)];
-    return seen?.length === runs.length && seen.every((value, index) => value === runs[index]);
+    return same(this.#seen.get(this.#key(place)), this.runs(place));
   }
 
   paint() {
@@ -81,8 +82,27 @@ export class Easel {
   }
 
   clear() {
+    this.#repaint(() => []);
+  }
+
+  fill() {
+    this.#repaint((place) => filled(this.runs(place), this.scan.slices[0]));
+  }
+
+  /** Starts an empty frame from the nearest slice that is painted. */
+  copy() {
+    this.#repaint(({ slice, phase }) => {
+      const gap = (index) => Math.abs(index - slice);
+      const nearestFirst = [...this.scan.slices.keys()].sort((a, b) => gap(a) - gap(b));
+      const masks = nearestFirst.map((index) => this.runs({ slice: index, phase }));
+      return masks.find((runs) => runs.length) ?? [];
+    });
+  }
+
+  #repaint(maskOf) {
     const { shown } = this;
-    if (shown && this.runs(shown).length) this.#screen.draft.save(this.#hold(shown, []));
+    const runs = shown && maskOf(shown);
+    if (runs && !same(runs, this.runs(shown))) this.#screen.draft.save(this.#hold(shown, runs));
   }
 
   #key({ slice, phase }) {
@@ -116,7 +136,7 @@ export class Easel {
       stroke(pixels, cine, [last, point], work.radiusMm, work.tool === "brush" ? 1 : 0);
       last = point;
       const runs = encode(pixels);
-      if (String(runs) === String(this.runs(shown))) return;
+      if (same(runs, this.runs(shown))) return;
       change = this.#hold(shown, runs);
       draft.preview(change);
       this.paint();

@@ -58,6 +58,22 @@ export function stroke(
   }
 }
 
+/** The mask, with all that it encloses. */
+export function filled(runs, cine) {
+  const [pixels, { rows, columns }] = [decode(runs, cine), cine];
+  const inside = new Uint8Array(pixels.length).fill(1);
+  const reached = [];
+  for (let row = 0; row < rows; row++) reached.push(row * columns, (row + 1) * columns - 1);
+  for (let column = 0; column < columns; column++) reached.push(column, pixels.length - 1 - column);
+  while (reached.length) {
+    const at = reached.pop();
+    if (!inside[at] || pixels[at]) continue;
+    inside[at] = 0;
+    reached.push(at - 1, at + 1, at - columns, at + columns); // a row's ends are all outside
+  }
+  return encode(inside);
+}
+
 /** The ends of the mask's spans, as (column, row): enough to tell how far it reaches. */
 export function extremes(runs, { columns }) {
   return [...spans(runs, columns)].flatMap(([row, first, end]) => [

@@ -73,6 +73,8 @@ export class Slices {
       R: ["Take or drop the eraser", take("eraser")],
       "-": ["A smaller tool", () => this.#resize(-1)],
       "+": ["A larger tool", () => this.#resize(1)],
+      I: ["Fill in what is encircled", editing(() => this.#easel.fill())],
+      C: ["Copy the nearest mask to an empty slice", editing(() => this.#easel.copy())],
       Delete: ["Erase this whole frame", editing(() => this.#easel.clear())],
     };
   }
@@ -93,6 +95,8 @@ export class Slices {
         { label: "Eraser", key: "R", disabled, pressed: this.tool === "eraser" },
         { label: "−", key: "-", disabled },
         { label: "+", key: "+", disabled },
+        { label: "Fill", key: "I", disabled },
+        { label: "Copy", key: "C", disabled },
         { label: "Clear", key: "Delete", disabled },
       ],
     ];

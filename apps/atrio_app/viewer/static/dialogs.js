@@ -1,6 +1,6 @@
 /** @file Questions and passing messages. */
 
-import { html } from "../dom.js";
+import { html } from "./dom.js";
 
 const TOAST_MS = { good: 4000, bad: 10000 };
 

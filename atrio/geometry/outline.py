@@ -1,5 +1,6 @@
 """The atrium's outline: a curve from one mitral hinge, round the roof, to the other."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Self
@@ -34,10 +35,9 @@ class Outline:
             raise AtrioError(
                 f"An outline needs {MIN_KNOTS} to {MAX_KNOTS} points, not {len(self.knots)}."
             )
-        points = np.array(self.knots, dtype=float)
-        if not (np.abs(points) < _MAX_COORDINATE).all():
+        if not all(abs(x) < _MAX_COORDINATE > abs(y) for x, y in self.knots):
             raise AtrioError("An outline's points must be finite pixel coordinates.")
-        if np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1).min() < _MIN_CHORD:
+        if min(map(math.dist, self.knots, (*self.knots[1:], self.knots[0]))) < _MIN_CHORD:
             raise AtrioError("Two neighbouring points of the outline coincide; move one of them.")
 
     @classmethod
@@ -57,9 +57,12 @@ class Outline:
 
 def spread_evenly(curve: Floats, count: int) -> Floats:
     """`count` points at equal distances along an (n, 2) polyline, its ends included."""
-    along = np.r_[0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum()]
-    stops = np.linspace(0, along[-1], count)
-    return np.column_stack([np.interp(stops, along, axis) for axis in curve.T])
+    points = curve[:, 0] + 1j * curve[:, 1]
+    along = np.zeros(len(points))
+    np.abs(points[1:] - points[:-1]).cumsum(out=along[1:])
+    stops = np.arange(count) * (along[-1] / (count - 1))
+    spread: Floats = np.interp(stops, along, points).view(float).reshape(-1, 2)
+    return spread
 
 
 def _natural_spline(knots: Floats) -> Floats:

@@ -19,14 +19,16 @@ def outline_mask(outline: Outline, rows: int, columns: int) -> Mask:
 
 def polygon_mask(polygon: Floats, rows: int, columns: int) -> Mask:
     """The same for any closed (n, 2) polygon of (column, row) points."""
-    start, end = polygon, np.roll(polygon, -1, axis=0)
-    lines = np.arange(rows)[:, None]
-    row, edge = np.nonzero((start[:, 1] > lines) != (end[:, 1] > lines))
-    (x0, y0), (x1, y1) = start[edge].T, end[edge].T
+    ring = np.concatenate([polygon, polygon[:1]])
+    # Each edge crosses the rows from one of these up to, but not including, the next.
+    levels = np.ceil(ring[:, 1]).clip(0, rows).astype(int)
+    counts = np.abs(np.diff(levels))
+    edge = np.repeat(np.arange(len(polygon)), counts)
+    row = np.arange(len(edge)) + (np.maximum(levels[:-1], levels[1:]) - counts.cumsum())[edge]
+    (x0, y0), (x1, y1) = ring[edge].T, ring[edge + 1].T
     column = np.ceil(x0 + (row - y0) / (y1 - y0) * (x1 - x0)).clip(0, columns).astype(int)
-    flips = np.zeros((rows, columns + 1), dtype=bool)
-    np.logical_xor.at(flips, (row, column), True)
-    return np.logical_xor.accumulate(flips, axis=1)[:, :-1]
+    lengths = np.diff(np.sort(row * columns + column), prepend=0, append=rows * columns)
+    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(rows, columns)
 
 
 def dice(first: Outline, second: Outline) -> float:

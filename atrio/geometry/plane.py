@@ -31,7 +31,8 @@ class Plane:
 
     @property
     def normal(self) -> Floats:
-        return np.cross(self.along_row, self.along_column)
+        (a, b, c), (d, e, f) = self.along_row, self.along_column  # np.cross takes 30 times as long.
+        return np.array([b * f - c * e, c * d - a * f, a * e - b * d])
 
     def to_patient(self, points: Floats, spacing_mm: Spacing) -> Floats:
         """(n, 2) pixel points as (n, 3) patient millimetres."""

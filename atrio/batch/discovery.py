@@ -19,6 +19,7 @@ from atrio.reading.limits import MAX_FOLDER_DEPTH
 from atrio.reading.local import read_images
 from atrio.reading.nifti import biobank_view
 from atrio.reading.part10 import read_header
+from atrio.reading.scan import Stretches
 from atrio.reading.tags import Tags, text
 
 _SAMPLES = 3
@@ -177,9 +178,10 @@ def _sampled_headers(files: Sequence[File]) -> list[Tags]:
 
 
 def _headers(files: Sequence[File]) -> Iterator[Tags]:
+    seen: Stretches = {}
     for file in files:
         try:
-            reading = read_header(file)
+            reading = read_header(file, seen)
         except AtrioError:
             continue
         if reading and "Modality" in reading[0].tags:

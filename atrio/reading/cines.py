@@ -3,21 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-
-from pydicom.uid import SecondaryCaptureImageStorage
 
 from atrio.reading import limits, timing
-from atrio.reading.clips import Clip, Contents, LeftOut, Origin, cine_key, size_fault
+from atrio.reading.acquisition import TOO_FEW_PHASES, Damage, clip_of, origin_of_images
+from atrio.reading.clips import Clip, Contents, LeftOut
 from atrio.reading.groups import group_by
 from atrio.reading.images import Image
-from atrio.reading.pixels import DicomFrames
 from atrio.reading.screening import image_purpose
-from atrio.reading.tags import Tags, count, number, text
-from atrio.study import Caution, Cine, Frame
-
-Damage = dict[str, int]
-"""For each folder that holds a damaged file, how many series it holds."""
+from atrio.reading.tags import number
+from atrio.study import Cine
 
 JITTER_MM = 1.0
 JITTER_DIRECTION = 0.01
@@ -78,9 +72,12 @@ def _cines_of_kind(images: list[Image], damage: Damage) -> Iterator[Clip | LeftO
     if purpose := image_purpose(images[0].tags):
         yield LeftOut(origin_of_images(images), f"is {purpose}")
         return
-    for plane in _planes(images):
+    moving = [plane for plane in _planes(images) if len(plane) > 1]
+    for plane in moving:
         for acquisition in timing.acquisitions(plane):
-            yield _clip(acquisition, damage)
+            yield clip_of(acquisition, damage)
+    if not moving:
+        yield LeftOut(origin_of_images(images), TOO_FEW_PHASES)
 
 
 def _planes(images: list[Image]) -> list[list[Image]]:
@@ -93,7 +90,7 @@ def _planes(images: list[Image]) -> list[list[Image]]:
         else:
             planes.append(place)
         if len(planes) > limits.MAX_SERIES_PLANES:  # A volume, not worth comparing any further.
-            return [[image] for image in images[:1]]
+            return []
     return planes
 
 
@@ -111,122 +108,3 @@ def _same_place(one: Image, other: Image) -> bool:
     if together and one.spacing_mm and other.spacing_mm:
         return math.dist(one.spacing_mm, other.spacing_mm) < 0.002
     return together
-
-
-def origin_of_images(images: Sequence[Image]) -> Origin:
-    origin = replace(origin_of(images[0].tags), paths=frozenset(i.location for i in images))
-    one_series = len({image.series_uid for image in images}) == 1
-    return origin if one_series else replace(origin, series_instance_uid=None)
-
-
-def origin_of(tags: Tags) -> Origin:
-    return Origin(
-        series_instance_uid=text(tags, "SeriesInstanceUID") or None,
-        series_number=None if number(tags, "SeriesNumber") is None else count(tags, "SeriesNumber"),
-        description=text(tags, "SeriesDescription") or text(tags, "ProtocolName"),
-        paths=frozenset(),
-    )
-
-
-def _clip(images: list[Image], damage: Damage) -> Clip | LeftOut:
-    origin = origin_of_images(images)
-    distinct = [same[0] for same in group_by(images, _identity)]
-    beat = timing.in_time_order(distinct)
-    if fault := _fault(beat):
-        return LeftOut(origin, *fault)
-    spacing_mm = next((image.spacing_mm for image in beat.images if image.spacing_mm), None)
-    if spacing_mm is None:
-        reason = "has no pixel spacing, or an impossible one. Export it again with PixelSpacing"
-        return LeftOut(origin, reason, None if _is_screenshots(beat) else "no-pixel-spacing")
-
-    times_ms: Sequence[float | None] = beat.times_ms or [None] * len(beat.phases)
-    usable = [
-        (whole, time_ms)
-        for phase, time_ms in zip(beat.phases, times_ms, strict=True)
-        if (whole := [image for image in phase if image.whole])
-    ]
-    if len(usable) < limits.MIN_CINE_FRAMES:
-        return LeftOut(origin, "has truncated files. Export it again", "truncated-file")
-    damaged = len(usable) < len(beat.phases) or _lost_a_file(beat, damage)
-
-    first = usable[0][0][0]
-    place = first.plane and [round(mm) for mm in first.plane.origin_mm]
-    cine = Cine(
-        key=cine_key(origin.series_number, f"{first.series_uid} {first.key} {place}"),
-        series_instance_uid=origin.series_instance_uid,
-        series_number=origin.series_number,
-        description=origin.description,
-        rows=count(first.tags, "Rows"),
-        columns=count(first.tags, "Columns"),
-        spacing_mm=spacing_mm,
-        plane=next((image.plane for image in beat.images if image.plane), None),
-        frames=tuple(Frame(p[0].sop_instance_uid, p[0].frame_number, ms) for p, ms in usable),
-        cautions=tuple(_doubts(beat, origin.label)),
-    )
-    frames = DicomFrames([phase for phase, _ in usable], origin.label, damaged)
-    unlinked = len({image.study_uid for image in beat.images}) > 1
-    return Clip(cine, origin, first.tags, frames.pixels, frames.datasets, unlinked)
-
-
-def _is_screenshots(beat: timing.Beat) -> bool:
-    sop_class = text(beat.images[0].tags, "SOPClassUID")
-    return beat.times_ms is None and sop_class.startswith(SecondaryCaptureImageStorage)
-
-
-def _lost_a_file(beat: timing.Beat, damage: Damage) -> bool:
-    """Whether a file that is too damaged to show its series was probably a frame of this one."""
-    series_there = damage.get(beat.images[0].folder)
-    if series_there is None:
-        return False
-    if beat.announced >= limits.MIN_CINE_FRAMES:
-        return len(beat.phases) < beat.announced
-    return series_there == 1 or timing.has_gaps(beat)
-
-
-def _identity(image: Image) -> tuple[object, ...]:
-    return image.key, image.trigger_time_ms, image.tags.get("InstanceNumber")
-
-
-def _fault(beat: timing.Beat) -> tuple[str, str | None] | None:
-    """Why these images cannot be measured, with a code unless they are simply no cine."""
-    frames, tags = len(beat.phases), beat.images[0].tags
-    if frames < limits.MIN_CINE_FRAMES <= beat.announced and beat.times_ms and frames > 1:
-        return f"has only {frames} of its {beat.announced} frames. Send it again", "incomplete-cine"
-    if frames < limits.MIN_CINE_FRAMES:
-        return f"has fewer than {limits.MIN_CINE_FRAMES} phases in a plane", None
-    if len({image.tags.get("InversionTime") for image in beat.images}) > 2:
-        return "is an inversion-recovery series", None
-    if timing.not_one_heartbeat(beat):
-        return "does not span one heartbeat", None
-    if beat.order == "unknown":
-        return (
-            "has no trigger times or instance numbers to put its frames in order",
-            "no-frame-order",
-        )
-    if len({image.key for image in beat.images if image.sop_instance_uid}) < frames:
-        return "has frames without a SOP Instance UID of their own. Export it again", "no-frame-uid"
-    if fault := size_fault(frames, count(tags, "Rows"), count(tags, "Columns")):
-        return fault, "over-limit"
-    return None
-
-
-def _doubts(beat: timing.Beat, label: str) -> Iterator[Caution]:
-    mixed = limits.MIN_CINE_FRAMES <= beat.announced < len(beat.phases) / 1.5
-    if timing.has_gaps(beat) and not mixed:
-        yield Caution(
-            "incomplete-cine",
-            f"Part of the heartbeat is missing from {label}, so end-systole may be too. "
-            "Check that all of its images arrived.",
-        )
-    if mixed:
-        yield Caution(
-            "mixed-acquisitions",
-            f"There are {len(beat.phases)} frames in {label} where the scanner made "
-            f"{beat.announced}: it may mix two acquisitions. Play it to check.",
-        )
-    if beat.order == "assumed":
-        yield Caution(
-            "frame-order-assumed",
-            f"There are no trigger times in {label}, so its frames are taken in the order of "
-            "their numbers. Play it to check.",
-        )

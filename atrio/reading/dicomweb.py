@@ -5,19 +5,18 @@ and an instance only when its pixels are wanted.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from dicomweb_client import DICOMwebClient
 from pydicom import Dataset
 
 from atrio.errors import AtrioError
 from atrio.reading import limits, part10
+from atrio.reading.acquisition import origin_of
 from atrio.reading.archive import ArchiveUnavailableError, connect, requesting, search
-from atrio.reading.cines import origin_of, sort_into_cines
+from atrio.reading.cines import sort_into_cines
 from atrio.reading.clips import Contents, LeftOut
 from atrio.reading.files import DamagedFileError
 from atrio.reading.groups import group_by
@@ -30,9 +29,7 @@ from atrio.reading.screening import (
     short_axis_slices,
 )
 from atrio.reading.tags import Tags, count, from_json, number, text
-
-T = TypeVar("T")
-R = TypeVar("R")
+from atrio.reading.threads import in_threads
 
 _PARALLEL_REQUESTS = 4
 _AS_STORED = (("application/dicom", "*"),)
@@ -140,7 +137,7 @@ class ArchivedStudy:
 
     def images(self, series: Sequence[Tags]) -> list[Image]:
         images: list[Image] = []
-        for instances in _in_parallel(self._metadata, series):
+        for instances in in_threads(self._metadata, series, threads=_PARALLEL_REQUESTS):
             for tags in instances:
                 if "Rows" not in tags or not is_scanner_mr(tags):  # Raw data is MR, but no image.
                     continue
@@ -177,7 +174,7 @@ class ArchivedStudy:
             # A request costs as much as three more instances in one reply.
             if len(wanted) > 2 and 4 * len(wanted) >= self._sizes.get(wanted[0].series_uid, 0):
                 self._fetch_series(wanted[0].series_uid)
-        _in_parallel(self._fetch_instance, self._absent(images))
+        in_threads(self._fetch_instance, self._absent(images), threads=_PARALLEL_REQUESTS)
         if self._absent(images):
             raise DamagedFileError("the archive sent a different image from the one asked for")
         return [self._instances[image.location] for image in images]
@@ -202,10 +199,3 @@ class ArchivedStudy:
         location = text(stored.header.tags, "SOPInstanceUID")
         self._instances[location] = dataset, stored
         return location
-
-
-def _in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterable[R]:
-    if len(items) < 2:
-        return list(map(work, items))
-    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-        return list(pool.map(work, items))

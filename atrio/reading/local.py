@@ -8,8 +8,10 @@ from pydicom import Dataset
 from atrio.reading import part10
 from atrio.reading.files import DamagedFileError, File
 from atrio.reading.images import Image, check_frame_count, frames_of
+from atrio.reading.scan import Stretches
 from atrio.reading.screening import is_scanner_mr
 from atrio.reading.tags import count, text
+from atrio.reading.threads import in_threads
 
 _MR_STORAGE = "1.2.840.10008.5.1.4.1.1.4"
 _MR_IMAGES = (_MR_STORAGE, f"{_MR_STORAGE}.1", f"{_MR_STORAGE}.4")
@@ -20,7 +22,9 @@ class _FileStore:
         self.files: dict[str, tuple[File, part10.Header]] = {}
 
     def pixels(self, images: Sequence[Image]) -> list[part10.Stored]:
-        return [part10.read_pixels(*self.files[image.location]) for image in images]
+        # Waiting for a disk and inflating a ZIP's members both leave the interpreter free.
+        files = [self.files[image.location] for image in images]
+        return in_threads(lambda file: part10.read_pixels(*file), files, threads=2)
 
     def datasets(self, images: Sequence[Image]) -> list[Dataset]:
         return [part10.read_dataset_without_pixels(self.files[i.location][0]) for i in images]
@@ -31,11 +35,12 @@ def read_images(files: Sequence[File]) -> tuple[list[Image], list[str]]:
     store = _FileStore()
     images: list[Image] = []
     damaged_folders = []
+    seen: Stretches = {}
     for file in files:
         if file.name in store.files:  # A ZIP can hold two files under one name.
             file = replace(file, name=f"{file.name}~{len(store.files)}")
         try:
-            found = _images(file, store)
+            found = _images(file, store, seen)
         except DamagedFileError:
             damaged_folders.append(file.folder)
         else:
@@ -44,8 +49,8 @@ def read_images(files: Sequence[File]) -> tuple[list[Image], list[str]]:
     return images, damaged_folders
 
 
-def _images(file: File, store: _FileStore) -> list[Image]:
-    reading = part10.read_header(file)
+def _images(file: File, store: _FileStore, seen: Stretches) -> list[Image]:
+    reading = part10.read_header(file, seen)
     if reading is None:
         return []
     header, whole = reading

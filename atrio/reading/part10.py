@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
-import numpy as np
+from numpy.typing import NDArray
 from pydicom import Dataset, dcmread
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.uid import (
@@ -16,10 +16,9 @@ from pydicom.uid import (
     ImplicitVRLittleEndian,
 )
 
-from atrio.arrays import Floats
 from atrio.reading import limits
 from atrio.reading.files import DamagedFileError, File
-from atrio.reading.scan import PIXEL_DATA, UNDEFINED_LENGTH, Scanner
+from atrio.reading.scan import PIXEL_DATA, UNDEFINED_LENGTH, Scanner, Stretches
 from atrio.reading.screening import is_scanner_mr
 from atrio.reading.tags import Tags, count, from_dataset, text
 
@@ -27,6 +26,7 @@ TRUNCATED = "a file is truncated or damaged"
 
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
 _BLOCK_BYTES = 8192
+_AFTER_FILE_META = 0x00030000
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Stored:
     encoded: bytes
 
 
-def read_header(file: File) -> tuple[Header, bool] | None:
+def read_header(file: File, seen: Stretches) -> tuple[Header, bool] | None:
     """A file's header and whether its pixels are all there; None if it is not DICOM."""
     with file.open() as stream:
         start = stream.read(_BLOCK_BYTES)
@@ -54,12 +54,12 @@ def read_header(file: File) -> tuple[Header, bool] | None:
             if file.name.lower().endswith((".dcm", ".ima")) and not any(start):
                 raise DamagedFileError(TRUNCATED)  # It ends within the preamble.
             return None
-        header = _parse(start)
+        header = _parse(start, seen)
         while header.pixels_at is None and is_scanner_mr(header.tags):
             if not (more := stream.read(min(7 * len(start), limits.MAX_HEADER_BYTES - len(start)))):
                 break
             start += more
-            header = _parse(start)
+            header = _parse(start, seen)
         return header, _is_whole(header, stream, file.size)
 
 
@@ -79,11 +79,11 @@ def _is_whole(header: Header, stream: IO[bytes], size: int) -> bool:
     return _END_OF_FRAGMENTS in stream.read(_BLOCK_BYTES)
 
 
-def _parse(data: bytes) -> Header:
+def _parse(data: bytes, seen: Stretches) -> Header:
     data, at, syntax = _data_set(data, limits.MAX_HEADER_BYTES)
     scanner = Scanner(data, at, little_endian=syntax != ExplicitVRBigEndian)
     implicit = scanner.is_implicit()
-    tags = scanner.data_set(implicit)
+    tags = scanner.header(implicit, seen)
     syntax = syntax or (ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian)
     return Header(tags, syntax, *(scanner.pixels or (None, 0)))
 
@@ -91,7 +91,7 @@ def _parse(data: bytes) -> Header:
 def _data_set(data: bytes, most_bytes: int) -> tuple[bytes, int, str]:
     """The bytes that hold a file's data set, where in them it starts, and its transfer syntax."""
     meta = Scanner(data, 132 if data[128:132] == b"DICM" else 0)
-    syntax = text(meta.data_set(implicit=False, last_group=2), "TransferSyntaxUID")
+    syntax = text(meta.data_set(implicit=False, before=_AFTER_FILE_META), "TransferSyntaxUID")
     if syntax != DeflatedExplicitVRLittleEndian:
         return data, meta.at, syntax
     try:
@@ -115,7 +115,7 @@ def take_pixels(dataset: Dataset) -> Stored:
     return Stored(Header(tags, syntax, 0, len(encoded)), encoded)
 
 
-def decode(stored: Stored, indices: Sequence[int]) -> list[Floats]:
+def decode(stored: Stored, indices: Sequence[int]) -> list[NDArray[Any]]:
     """The stored values of some of an instance's frames, which are counted from 0."""
     header = stored.header
     try:
@@ -136,8 +136,7 @@ def decode(stored: Stored, indices: Sequence[int]) -> list[Floats]:
         "pixel_vr": "OW",
     }
     try:
-        frames = (decoder.as_array(stored.encoded, index=index, **layout)[0] for index in indices)
-        return [frame.astype(np.float32) for frame in frames]
+        return [decoder.as_array(stored.encoded, index=index, **layout)[0] for index in indices]
     except Exception as error:  # Each codec has its own errors.
         raise DamagedFileError(f"{TRUNCATED}, so that its pixels cannot be decoded") from error
 

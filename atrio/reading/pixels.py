@@ -1,8 +1,10 @@
 """The pixels and headers of a DICOM cine, fetched when asked for."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydicom import Dataset
 
 from atrio.arrays import Floats
@@ -37,8 +39,8 @@ class DicomFrames:
             ) from error
         for first, *copies in phases:
             for copy in copies:
-                difference = np.abs(decoded[copy] - decoded[first]).mean()
-                if difference > _COPY_TOLERANCE * np.ptp(decoded[first]):
+                original = decoded[first].astype(np.float32)
+                if np.abs(decoded[copy] - original).mean() > _COPY_TOLERANCE * np.ptp(original):
                     raise AtrioError(
                         f"Different images in {self._label} share one plane and one trigger time, "
                         "and nothing tells them apart. Export each acquisition by itself."
@@ -55,17 +57,17 @@ class DicomFrames:
         return [headers[image.location] for image in images]
 
 
-def _decode(images: Sequence[Image]) -> dict[Image, Floats]:
+def _decode(images: Sequence[Image]) -> dict[Image, NDArray[Any]]:
     instances = group_by(images, lambda image: image.location)
     files = images[0].store.pixels([frames[0] for frames in instances]) if images else []
-    decoded: dict[Image, Floats] = {}
+    decoded: dict[Image, NDArray[Any]] = {}
     for frames, file in zip(instances, files, strict=True):
         stored = part10.decode(file, [(image.frame_number or 1) - 1 for image in frames])
         decoded.update(zip(frames, map(_signal, frames, stored), strict=True))
     return decoded
 
 
-def _signal(image: Image, stored: Floats) -> Floats:
+def _signal(image: Image, stored: NDArray[Any]) -> NDArray[Any]:
     tags = image.tags
     if stored.shape != (count(tags, "Rows"), count(tags, "Columns")):
         raise DamagedFileError("an image's size disagrees with its header")
@@ -73,5 +75,5 @@ def _signal(image: Image, stored: Floats) -> Floats:
     if text(tags, "PhotometricInterpretation") == "MONOCHROME1":
         # One ceiling for every frame, or brightness would flicker through the cine.
         signed = count(tags, "PixelRepresentation")
-        stored = (-1 if signed else 2 ** count(tags, "BitsStored") - 1) - stored
-    return stored if (slope, intercept) == (1, 0) else stored * slope + intercept
+        stored = (-1 if signed else 2 ** count(tags, "BitsStored") - 1) - stored.astype(np.float32)
+    return stored if (slope, intercept) == (1, 0) else stored.astype(np.float32) * slope + intercept

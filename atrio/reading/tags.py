@@ -111,14 +111,20 @@ def _person_name(name: dict[str, str] | str | None) -> str | None:
 
 
 def text(tags: Tags, keyword: str) -> str:
-    return "\\".join(map(str, tags.get(keyword, ())))
+    values = tags.get(keyword, ("",))
+    return str(values[0]) if len(values) == 1 else "\\".join(map(str, values))
 
 
 def numbers(tags: Tags, keyword: str) -> tuple[float, ...]:
     """All of an attribute's values, or none unless each is a number of a sane size."""
+    return _numbers(text(tags, keyword))
+
+
+@lru_cache(maxsize=4096)
+def _numbers(joined: str) -> tuple[float, ...]:
     try:
         # Some writers follow their locale and put a comma for the decimal point.
-        values = tuple(float(str(value).replace(",", ".")) for value in tags.get(keyword, ()))
+        values = tuple(map(float, joined.replace(",", ".").split("\\")))
     except ValueError:
         return ()
     return values if all(abs(value) < _LARGEST_NUMBER for value in values) else ()

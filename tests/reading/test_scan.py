@@ -4,6 +4,8 @@ from pathlib import Path
 import pydicom
 import pydicom.data
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from atrio.reading.files import File
 from atrio.reading.part10 import read_header
@@ -18,8 +20,10 @@ NAMES = [
 ]
 
 
-def scanned(content):
-    return read_header(File("a", len(content), lambda: io.BytesIO(content)))[0]
+def scanned(content, seen=None):
+    return read_header(
+        File("a", len(content), lambda: io.BytesIO(content)), {} if seen is None else seen
+    )[0]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -34,6 +38,30 @@ def test_the_scan_agrees_with_pydicom_on_its_own_samples(name):
     expected = from_dataset(pydicom.dcmread(io.BytesIO(content)))
     assert header.tags == expected
     assert header.tags.get("PatientName", ("",))[0].rstrip("=") == dataset.get("PatientName", "")
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(
+    names=st.lists(st.sampled_from(NAMES), min_size=1, max_size=3),
+    at=st.integers(132, 1500),
+    patch=st.binary(max_size=3),
+    cut=st.none() | st.integers(132, 1500),
+)
+def test_a_header_reads_the_same_whatever_was_read_before_it(names, at, patch, cut):
+    seen = {}
+    for name in names:
+        whole = (SAMPLES / f"{name}.dcm").read_bytes()
+        changed = (whole[:at] + patch + whole[at + len(patch) :])[:cut]
+        for content in (changed, whole, changed):
+            assert scanned(content, seen) == scanned(content)
+
+
+def test_the_same_bytes_are_another_name_in_another_character_set():
+    latin = (SAMPLES / "charset_files/chrGerm.dcm").read_bytes()
+    cyrillic, seen = latin.replace(b"ISO_IR 100", b"ISO_IR 144"), {}
+
+    names = [scanned(content, seen).tags["PatientName"] for content in (latin, cyrillic)]
+    assert names == [("Äneas^Rüdiger",), ("Фneas^Rќdiger",)]
 
 
 def test_json_gives_the_values_that_the_file_does(small):

@@ -5,7 +5,7 @@ import math
 from dicomweb_client import DICOMwebClient
 
 from atrio.reading import limits
-from atrio.reading.cines import origin_of
+from atrio.reading.acquisition import origin_of
 from atrio.reading.clips import LeftOut
 from atrio.reading.dicomweb import ArchivedStudy, cine_purpose, still_series
 from atrio.reading.images import plane_of

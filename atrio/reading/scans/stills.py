@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
 
 from atrio.arrays import Floats
 from atrio.reading import limits
-from atrio.reading.cines import image_kind, origin_of_images
+from atrio.reading.acquisition import origin_of_images
+from atrio.reading.cines import image_kind
 from atrio.reading.clips import LeftOut, cine_key
 from atrio.reading.groups import group_by
 from atrio.reading.images import Image
@@ -83,10 +85,14 @@ def _acquisitions(images: list[Image]) -> list[list[Image]]:
     slices, _ = by_depth(images, _PLANE, _SAME_SLICE_MM)
     if len(slices) < len(images):
         for keyword in _REPEAT:
-            parts = group_by(images, lambda image: image.tags.get(keyword))  # noqa: B023
+            parts = group_by(images, partial(_value, keyword))
             if len(parts) > 1 and all(2 * len(part) > len(slices) for part in parts):
                 return sorted(parts, key=lambda part: -count(part[0].tags, keyword))
     return [images]
+
+
+def _value(keyword: str, image: Image) -> object:
+    return image.tags.get(keyword)
 
 
 def _block(images: list[Image]) -> Block | LeftOut:

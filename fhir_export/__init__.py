@@ -4,5 +4,13 @@ from fhir_export.delivery import deliver
 from fhir_export.ehr import check_access
 from fhir_export.errors import DeliveryFailed, DeliveryHeld
 from fhir_export.settings import FhirSettings
+from fhir_export.smart import public_keys
 
-__all__ = ["DeliveryFailed", "DeliveryHeld", "FhirSettings", "check_access", "deliver"]
+__all__ = [
+    "DeliveryFailed",
+    "DeliveryHeld",
+    "FhirSettings",
+    "check_access",
+    "deliver",
+    "public_keys",
+]

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode, urljoin
 
 import requests
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
+from urllib3.connection import port_by_scheme
+from urllib3.util import parse_url
 
 from fhir_export.codes import Json
-from fhir_export.errors import DeliveryFailed, DeliveryHeld
+from fhir_export.errors import DeliveryFailed, DeliveryHeld, retry_after_s
 from fhir_export.settings import FhirSettings
 from fhir_export.smart import access_token
 
@@ -18,6 +18,8 @@ MAX_PAGES = 10
 _FHIR_JSON = "application/fhir+json"
 # 409 and 412 mean that a resource changed after we read it; the next attempt reads it again.
 _PASSING = (401, 408, 409, 412, 425, 429)
+_NO_SINGLE_MATCH = 412
+"""To a conditional create, which replaces no version, this status will come again."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,13 @@ class Client:
     settings: FhirSettings
 
     def request(
-        self, method: str, url: str, body: Json | None = None, headers: Mapping[str, str] = {}
+        self,
+        method: str,
+        url: str,
+        body: Json | None = None,
+        headers: Mapping[str, str] = {},
+        *,
+        replacing: bool = False,
     ) -> requests.Response:
         reply = self.session.request(
             method,
@@ -39,18 +47,16 @@ class Client:
             outcome = None
             with suppress(requests.JSONDecodeError):
                 outcome = reply.json()
-            raise refusal(reply.status_code, outcome, _retry_after_s(reply))
+            raise refusal(reply.status_code, outcome, retry_after_s(reply), replacing=replacing)
         return reply
 
     def search(self, resource_type: str, identifiers: str) -> list[Json]:
         """What the server offers for these tokens. The caller checks that it does match."""
         base = self.settings.base
-        url: str | None = f"{base}/{resource_type}?{urlencode({'identifier': identifiers})}"
+        url = f"{base}/{resource_type}?{urlencode({'identifier': identifiers})}"
         found: dict[str, Json] = {}
         for _ in range(MAX_PAGES):
-            if url is None:
-                return list(found.values())
-            if urlsplit(url)[:2] != urlsplit(base)[:2]:
+            if _origin(url) != _origin(base):
                 raise DeliveryHeld(
                     "The FHIR server's next page is at another address, where Atrio will not send "
                     "its credentials. Set url in [fhir] to the server's own name for itself."
@@ -60,8 +66,10 @@ class Client:
             page = resource_in(self.request("GET", url, headers=headers), "Bundle")
             offered = (entry.get("resource", {}) for entry in page.get("entry", []))
             found |= {r["id"]: r for r in offered if r.get("resourceType") == resource_type}
-            links = page.get("link", [])
-            url = next((link["url"] for link in links if link["relation"] == "next"), None)
+            links = {link["relation"]: link["url"] for link in page.get("link", [])}
+            if "next" not in links:
+                return list(found.values())
+            url = urljoin(f"{base}/", links["next"])
         raise DeliveryHeld(f"The FHIR server does not narrow {resource_type} by identifier.")
 
 
@@ -101,9 +109,10 @@ def resource_in(reply: requests.Response, resource_type: str) -> Json:
 
 
 def refusal(
-    status: int, outcome: object, retry_after_s: float = 0
+    status: int, outcome: object, wait_s: float = 0, *, replacing: bool
 ) -> DeliveryFailed | DeliveryHeld:
     issues = outcome.get("issue", []) if isinstance(outcome, dict) else []
+    issues = sorted(issues, key=lambda issue: issue.get("severity") not in ("fatal", "error"))
     said = [i.get("details", {}).get("text") or i.get("diagnostics") for i in issues[:3]]
     message = f"The FHIR server answered {status}"
     if words := "; ".join(filter(None, said)):
@@ -112,13 +121,14 @@ def refusal(
         message += ". Check the credentials in [fhir] and what they may do"
     elif 300 <= status < 400:
         message += ". Atrio follows no redirect: set url in [fhir] to the final address"
+    elif status == _NO_SINGLE_MATCH and not replacing:
+        return DeliveryHeld(f"{message}. It must support conditional creates.")
     if status in _PASSING or (status >= 500 and status != 501):
-        return DeliveryFailed(f"{message}.", retry_after_s)
+        return DeliveryFailed(f"{message}.", wait_s)
     return DeliveryHeld(f"{message}.")
 
 
-def _retry_after_s(reply: requests.Response) -> float:
-    try:
-        return Retry().parse_retry_after(reply.headers.get("Retry-After", "0"))
-    except InvalidHeader:
-        return 0
+def _origin(url: str) -> tuple[object, ...]:
+    """The same whether or not the server spells out the usual port."""
+    parts = parse_url(url)  # As requests will read it.
+    return parts.scheme, parts.host, parts.port or port_by_scheme.get(parts.scheme or "")

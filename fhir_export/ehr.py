@@ -115,7 +115,8 @@ def _transact(client: Client, writes: list[Write], addresses: dict[str, str]) ->
         for w in writes
     ]
     bundle = {"resourceType": "Bundle", "type": "transaction", "entry": entries}
-    reply = resource_in(client.request("POST", base, bundle), "Bundle")
+    replacing = any(write.replaces for write in writes)
+    reply = resource_in(client.request("POST", base, bundle, replacing=replacing), "Bundle")
     responses = [entry.get("response", {}) for entry in reply.get("entry", [])]
     statuses = [re.match(r"\d{3}", response.get("status", "")) for response in responses]
     if len(responses) != len(writes) or not all(statuses):
@@ -124,7 +125,7 @@ def _transact(client: Client, writes: list[Write], addresses: dict[str, str]) ->
     for write, response in zip(writes, responses, strict=True):
         # Some servers treat a transaction as a batch, and answer 200 whatever became of it.
         if (status := int(response["status"][:3])) >= 300:
-            raise refusal(status, response.get("outcome"))
+            raise refusal(status, response.get("outcome"), replacing=bool(write.replaces))
         _confirm(write, status)
         location = re.search(r"\w+/[\w.-]+(?=(/_history/.*)?$)", response.get("location", ""))
         if location and not write.replaces:
@@ -137,7 +138,10 @@ def _write_alone(client: Client, write: Write) -> None:
     names = {"ifMatch": "If-Match", "ifNoneExist": "If-None-Exist"}
     headers = {header: request[key] for key, header in names.items() if key in request}
     url = f"{client.settings.base}/{request['url']}"
-    _confirm(write, client.request(request["method"], url, write.resource, headers).status_code)
+    reply = client.request(
+        request["method"], url, write.resource, headers, replacing=bool(write.replaces)
+    )
+    _confirm(write, reply.status_code)
 
 
 def _request(write: Write) -> dict[str, str]:

@@ -1,5 +1,9 @@
 """The two ways in which a delivery ends without arriving. Messages never name the patient."""
 
+import requests
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
 from atrio.errors import AtrioError
 
 
@@ -14,3 +18,10 @@ class DeliveryFailed(AtrioError):  # noqa: N818
         super().__init__(message)
         self.retry_after_s = retry_after_s
         """How long the server asked to be left alone."""
+
+
+def retry_after_s(reply: requests.Response) -> float:
+    try:
+        return Retry().parse_retry_after(reply.headers.get("Retry-After", "0"))
+    except InvalidHeader:
+        return 0

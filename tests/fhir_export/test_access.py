@@ -1,8 +1,13 @@
+import json
+
+import jwt
 import pytest
+from click.testing import CliRunner
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from pydantic import ValidationError
 
+from atrio.cli import main
 from fhir_export import DeliveryFailed, DeliveryHeld, FhirSettings
 from tests.fhir_export.example import amended
 
@@ -44,6 +49,35 @@ def test_smart_backend_services(medplum, gateway, send, signed, patient, tmp_pat
     send(amended(signed), smart=smart)
     assert medplum.observations(patient)["lav-max"]["status"] == "amended"
     assert [scope for scope in gateway.scopes if "Patient" in scope] == ["system/Patient.read"]
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "scopes"),
+    [
+        (["permission-v2"], "Patient.rs Observation.crus"),
+        (["permission-v1", "permission-v2"], "Patient.read Observation.read Observation.write"),
+    ],
+)
+def test_scopes_are_spelt_as_the_server_knows_them(
+    gateway, send, signed, patient, tmp_path, capabilities, scopes
+):
+    gateway.capabilities = capabilities
+    send(signed, smart=registered(gateway, tmp_path, "ES384"), mode="observations")
+    assert gateway.scopes == [f"system/{scope}" for scope in scopes.split()]
+
+
+@pytest.mark.parametrize("algorithm", ["RS384", "ES384"])
+def test_the_printed_key_set_is_public_and_lets_the_ehr_know_us(
+    medplum, gateway, send, signed, patient, tmp_path, algorithm
+):
+    smart = registered(gateway, tmp_path, algorithm)
+    lines = ["[fhir.smart]", *(f'{key} = "{value}"' for key, value in smart.items())]
+    (tmp_path / "atrio.toml").write_text("\n".join(lines))
+    [key] = json.loads(CliRunner().invoke(main, ["jwks", "--state", str(tmp_path)]).stdout)["keys"]
+    assert "d" not in key
+    gateway.clients = {("atrio", key["kid"]): jwt.PyJWK(key).key}
+    send(signed, smart=smart)
+    assert len(medplum.observations(patient)) == 3
 
 
 def test_a_key_that_is_refused_or_unusable_is_named(gateway, send, signed, tmp_path):

@@ -4,6 +4,7 @@ import traceback
 import pytest
 
 from fhir_export import DeliveryFailed, DeliveryHeld
+from tests.fhir_export.example import amended
 from tests.support.gateway import Stall, answer, hang_up
 
 
@@ -11,17 +12,33 @@ def outcome(text):
     return {"resourceType": "OperationOutcome", "issue": [{"diagnostics": text}]}
 
 
-@pytest.mark.parametrize("status", [401, 408, 409, 412, 429, 500, 502, 503, 504])
+@pytest.mark.parametrize("status", [401, 408, 409, 429, 500, 502, 503, 504])
 def test_a_passing_refusal_is_tried_again(gateway, send, signed, patient, status):
     gateway.on_write.append(answer(status))
     with pytest.raises(DeliveryFailed, match=str(status)):
         send(signed)
 
 
-@pytest.mark.parametrize("status", [302, 400, 403, 404, 405, 422, 501])
+@pytest.mark.parametrize("status", [302, 400, 403, 404, 405, 412, 422, 501])
 def test_a_refusal_for_good_is_held_with_its_reason(gateway, send, signed, patient, status):
     gateway.on_write.append(answer(status, outcome("No such order"), Location=gateway.url))
     with pytest.raises(DeliveryHeld, match=f"{status}: No such order"):
+        send(signed)
+
+
+@pytest.mark.parametrize("mode", ["transaction", "observations"])
+def test_an_update_that_meets_a_newer_version_is_tried_again(gateway, send, signed, patient, mode):
+    send(signed, mode=mode)
+    gateway.on_write.append(answer(412))
+    with pytest.raises(DeliveryFailed, match="412"):
+        send(amended(signed), mode=mode)
+
+
+def test_the_reason_is_the_error_and_not_the_warnings_before_it(gateway, send, signed):
+    issues = [{"severity": "warning", "diagnostics": "No narrative"}] * 3
+    issues.append({"severity": "error", "diagnostics": "Unknown code"})
+    gateway.on_read.append(answer(400, {"resourceType": "OperationOutcome", "issue": issues}))
+    with pytest.raises(DeliveryHeld, match="400: Unknown code"):
         send(signed)
 
 
@@ -63,8 +80,10 @@ def page_before(url):
     return answer(200, {"resourceType": "Bundle", "link": [{"relation": "next", "url": url}]})
 
 
-def test_a_match_on_a_later_page_is_found(medplum, gateway, send, signed, patient):
-    gateway.on_read.append(page_before(f"{gateway.url}/Patient?_id={patient.split('/')[1]}"))
+@pytest.mark.parametrize("base", ["{url}/", "/fhir/", ""])
+def test_a_match_on_a_later_page_is_found(medplum, gateway, send, signed, patient, base):
+    link = f"{base.format(url=gateway.url)}Patient?_id={patient.split('/')[1]}"
+    gateway.on_read.append(page_before(link))
     send(signed)
     assert len(medplum.observations(patient)) == 3
 

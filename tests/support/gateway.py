@@ -83,6 +83,7 @@ class Gateway:
         """The bearer tokens that it accepts; None for no check."""
         self.clients = {}
         """Each SMART client's public key, by its id and key id."""
+        self.capabilities = []
         self.scopes, self._assertions = [], set()
         self.port, self._server = 0, None
 
@@ -107,7 +108,9 @@ class Gateway:
     def respond(self, exchange):
         self.seen.append(exchange)
         if exchange.path.endswith("/.well-known/smart-configuration"):
-            return Reply(200, {"token_endpoint": f"{self.origin}/token"})
+            return Reply(
+                200, {"token_endpoint": f"{self.origin}/token", "capabilities": self.capabilities}
+            )
         if exchange.path == "/token":
             return self._issue_token(dict(parse_qsl(exchange.body.decode())))
         token = exchange.headers.get("Authorization", "").removeprefix("Bearer ")

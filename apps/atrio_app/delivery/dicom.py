@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from dicomweb_client import DICOMwebClient
 from pydicom import Dataset
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE
 from pynetdicom.status import code_to_category
 
-from atrio.reading.archive import requesting
 from atrio.results import Status
 from atrio.volumes import Signed
 from atrio_app.analysis.archive import (
@@ -20,25 +18,22 @@ from atrio_app.analysis.archive import (
 )
 from atrio_app.analysis.process import CrashError, Worker
 from atrio_app.delivery.objects import build
+from atrio_app.delivery.statuses import refusal
+from atrio_app.delivery.stow import stow
 from atrio_app.settings import PacsSettings, Settings
 from fhir_export import DeliveryFailed, DeliveryHeld
 
-_OUT_OF_RESOURCES = range(0xA700, 0xA800)
 _REJECTED_FOR_GOOD = 1
 
 
 def to_archive(settings: Settings, worker: Worker, signed: Signed) -> None:
     with _worth_retrying():
         objects = worker.run(build, signed)
-        with archive_client(settings.dicomweb) as client, requesting():
-            uid = objects[0].StudyInstanceUID
-            if signed.status is Status.WITHDRAWN and not patient_ids(client, uid):
-                return  # The result went with the study, which a notice would bring back.
-            _refuse_to_shadow(client, objects)
-            refused = client.store_instances(objects).get("FailedSOPSequence")
-    if refused:
-        code = refused[0].get("FailureReason", 0)
-        raise _refusal("archive", code)
+        if signed.status is Status.WITHDRAWN:
+            with archive_client(settings.dicomweb) as client:
+                if not patient_ids(client, objects[0].StudyInstanceUID):
+                    return  # The result went with the study, which a notice would bring back.
+        stow(settings.dicomweb, objects)
 
 
 def to_pacs(pacs: PacsSettings, worker: Worker, signed: Signed) -> None:
@@ -72,35 +67,12 @@ def c_store(pacs: PacsSettings, objects: Sequence[Dataset]) -> None:
                 if "Status" not in answer:
                     raise DeliveryFailed("The PACS broke off while receiving.")
                 if code_to_category(answer.Status) not in ("Success", "Warning"):
-                    raise _refusal("PACS", answer.Status)
+                    raise refusal("PACS", answer.Status)
     finally:
         association.release()
     if kinds - taken:
         names = ", ".join(sorted(kind.name for kind in kinds - taken))
         raise DeliveryHeld(f"The PACS does not accept {names}; it was sent the rest.")
-
-
-def _refuse_to_shadow(client: DICOMwebClient, objects: Sequence[Dataset]) -> None:
-    """After a restore a version number can be used twice, and Orthanc keeps the older object."""
-    for each in objects:
-        uids = each.StudyInstanceUID, each.SeriesInstanceUID
-        if client.search_for_instances(
-            *uids, search_filters={"SOPInstanceUID": each.SOPInstanceUID}
-        ):
-            there = Dataset.from_json(
-                client.retrieve_instance_metadata(*uids, each.SOPInstanceUID),
-                bulk_data_uri_handler=lambda *_: b"",
-            )
-            if (there.ContentDate, there.ContentTime) != (each.ContentDate, each.ContentTime):
-                raise DeliveryHeld(
-                    "The archive has another result under this version, as after a restore "
-                    "from a backup. Amend this one to supersede it."
-                )
-
-
-def _refusal(who: str, code: int) -> Exception:
-    message = f"The {who} refused an object, with DICOM status {code:04X}."
-    return DeliveryFailed(message) if code in _OUT_OF_RESOURCES else DeliveryHeld(message)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from __future__ import annotations
 import json
 import ssl
 import threading
+import time
 from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
@@ -26,8 +27,9 @@ import orthanc
 SETTINGS = json.loads(orthanc.GetConfiguration()).get("Atrio", {})
 APP_URL = SETTINGS.get("Url", "http://127.0.0.1:8000").rstrip("/")
 REVIEW_URL = SETTINGS.get("ReviewUrl", APP_URL).rstrip("/")
+WATCHED_STUDIES = SETTINGS.get("WatchedStudies", 300)
 
-PROGRESS_PROPERTY = 47100  # Numbers below 1024 are Orthanc's own.
+PROGRESS_PROPERTY, WATCHED_PROPERTY = 47100, 47101  # Numbers below 1024 are Orthanc's own.
 POLL_S = 2
 TIMEOUT_S = 10
 FAR_FROM_THE_HEART = {
@@ -63,6 +65,8 @@ $('#study').live('pagebeforecreate', function () {
 
 wake = threading.Event()
 stopping = threading.Event()
+deleted = threading.Event()
+watching = threading.Lock()
 # Orthanc takes one change callback, so a site's script that imports this one adds its own here.
 also_on_change: list[Callable[[int, int, str], None]] = []
 
@@ -113,19 +117,39 @@ def call_app(body: dict[str, Any]) -> Any:
         raise AppError(f"Atrio does not answer at {APP_URL}.") from None
 
 
-def announce(study: dict[str, Any], *, by_hand: bool) -> str:
+def announce(study_id: str, uid: str, *, by_hand: bool) -> str:
     """Returns the address of the study's review."""
-    uid = study["MainDicomTags"]["StudyInstanceUID"]
+    images = count_images(study_id)
     answer = call_app({"study_instance_uid": uid, "by_hand": by_hand})
+    with watching:
+        others = [each for each in load_watched() if each["ID"] != study_id]
+        this = [{"ID": study_id, "Uid": uid, "Images": images}] if images else []
+        orthanc.SetGlobalProperty(WATCHED_PROPERTY, json.dumps((this + others)[:WATCHED_STUDIES]))
     return f"{REVIEW_URL}{answer['review_path']}"
+
+
+def load_watched() -> Any:
+    """The studies last announced, newest first. A deletion does not say whose images went."""
+    return json.loads(orthanc.GetGlobalProperty(WATCHED_PROPERTY, "[]"))[:WATCHED_STUDIES]
+
+
+def count_images(study_id: str) -> int:
+    series = read_if_present(f"/studies/{study_id}/series") or []
+    return sum(len(each["Instances"]) for each in series if is_mr(each))
+
+
+def is_mr(series: dict[str, Any]) -> bool:
+    return series["MainDicomTags"].get("Modality", "").strip().upper() in ("MR", "")
 
 
 def may_be_cardiac(series: dict[str, Any]) -> bool:
     """Descriptions are in any language, or absent, so only plain evidence rules a series out."""
-    tags = series["MainDicomTags"]
-    if tags.get("Modality", "").strip().upper() not in ("MR", ""):
+    if not is_mr(series):
         return False  # Atrio's own SEG, SR and PDF end here.
-    if tags.get("BodyPartExamined", "").strip().upper() not in FAR_FROM_THE_HEART:
+    if (
+        series["MainDicomTags"].get("BodyPartExamined", "").strip().upper()
+        not in FAR_FROM_THE_HEART
+    ):
         return True
     try:
         header = orthanc.RestApiGet(f"/instances/{series['Instances'][0]}/simplified-tags")
@@ -163,6 +187,29 @@ def read_changes() -> None:
         save_progress(page["Changes"][-1]["Seq"], [*progress["Waiting"], *new])
 
 
+def find_deletions() -> None:
+    deleted.clear()
+    try:
+        shrunk = {
+            each["ID"] for each in load_watched() if count_images(each["ID"]) < each["Images"]
+        }
+        if shrunk:
+            progress = load_progress()
+            save_progress(
+                progress["Since"], [*progress["Waiting"], *shrunk - {*progress["Waiting"]}]
+            )
+    except Exception:
+        deleted.set()
+        raise
+
+
+def uid_of(study_id: str, study: dict[str, Any] | None) -> Any:
+    """None for a study that came and went before the app heard of it."""
+    if study:
+        return study["MainDicomTags"]["StudyInstanceUID"]
+    return next((each["Uid"] for each in load_watched() if each["ID"] == study_id), None)
+
+
 def announce_stable_studies() -> None:
     progress = load_progress()
     waiting, failure = progress["Waiting"], None
@@ -173,8 +220,8 @@ def announce_stable_studies() -> None:
         if study and not study["IsStable"]:
             continue
         try:
-            if study:
-                announce(study, by_hand=False)
+            if uid := uid_of(study_id, study):
+                announce(study_id, uid, by_hand=False)
         except AppError as error:
             if error.status == 500:  # Perhaps only this study: it must not hold up the others.
                 failure = error
@@ -189,11 +236,15 @@ def announce_stable_studies() -> None:
 
 
 def work() -> None:
-    complaint = None
+    complaint, rest_until = None, 0.0
     while not stopping.is_set():
         wake.clear()
         try:
             read_changes()
+            if deleted.is_set() and (begun := time.monotonic()) > rest_until:
+                find_deletions()
+                # An archive that is always deleting spends a twentieth of the time on this.
+                rest_until = begun + 20 * (time.monotonic() - begun)
             announce_stable_studies()
             complaint = None
         except Exception as error:  # Nothing may end this thread: the next round tries again.
@@ -204,12 +255,15 @@ def work() -> None:
 
 
 def on_change(change: int, level: int, resource: str) -> None:
-    # Orthanc waits for this function, and the app calls back into Orthanc: never call it here.
+    # Later changes wait for this function, so it never calls the app.
     if change == orthanc.ChangeType.STABLE_STUDY:
         wake.set()
+    elif change == orthanc.ChangeType.DELETED:
+        deleted.set()
     elif change == orthanc.ChangeType.ORTHANC_STARTED:
         if not load_progress():  # What the archive held before Atrio is run by hand, if at all.
             save_progress(read("/changes?last")["Last"], [])
+        deleted.set()  # The change log does not keep deletions.
         WORKER.start()
     elif change == orthanc.ChangeType.ORTHANC_STOPPED:
         stopping.set()
@@ -227,7 +281,8 @@ def on_run_by_hand(output: Any, _uri: str, **request: Any) -> None:
         output.SendHttpStatusCode(404)
     else:
         try:
-            answer = {"ReviewUrl": announce(study, by_hand=True)}
+            uid = study["MainDicomTags"]["StudyInstanceUID"]
+            answer = {"ReviewUrl": announce(study["ID"], uid, by_hand=True)}
             output.AnswerBuffer(json.dumps(answer), "application/json")
         except AppError as error:
             # In a header, since the call that sends a body differs between Orthanc's versions.

@@ -89,6 +89,29 @@ def test_a_report_does_not_announce_its_study_again_but_an_image_does(app, archi
     eventually(lambda: app.taken.count(uid) == 2, "a second announcement")
 
 
+def test_losing_mr_images_announces_a_study_again_and_losing_a_report_does_not(app, archive):
+    def delete(level, **tags):
+        [found] = archive.find(level, **tags)
+        route = {"Study": "studies", "Series": "series", "Instance": "instances"}[level]
+        archive.call("DELETE", f"/{route}/{found['ID']}")
+
+    uid, untouched = generate_uid(), generate_uid()
+    first, second, report = image(uid), image(uid), image(untouched, Modality="SR")
+    archive.store([first, second, image(uid), image(untouched), report])
+    app.wait_for(uid), app.wait_for(untouched)
+    delete("Series", SeriesInstanceUID=report.SeriesInstanceUID)
+    for level, tags in (
+        ("Instance", {"SOPInstanceUID": first.SOPInstanceUID}),
+        ("Series", {"SeriesInstanceUID": second.SeriesInstanceUID}),
+        ("Study", {"StudyInstanceUID": uid}),
+    ):
+        eventually(lambda: not status(archive)["Waiting"], "an empty queue")
+        app.taken.clear()
+        delete(level, **tags)
+        app.wait_for(uid)
+        assert app.taken == [uid]
+
+
 def test_an_app_that_hangs_does_not_block_orthanc(app, archive):
     app.stall = stall = Stall()
     archive.store([image()])
@@ -145,6 +168,16 @@ def test_no_outage_loses_a_study_and_the_archives_past_is_left_alone(app, tmp_pa
             app.wait_for(uid)
     assert before_atrio not in app.taken
     assert without_app not in (tmp_path / "orthanc.log").read_text()
+
+
+def test_a_deletion_while_the_plugin_is_down_is_caught_up(app, tmp_path):
+    with killed_after(tmp_path, **with_plugin(app)) as orthanc:
+        app.wait_for(uid := orthanc.store([image()]))
+        eventually(lambda: not status(orthanc)["Waiting"], "an empty queue")
+    with killed_after(tmp_path) as orthanc:
+        orthanc.call("DELETE", f"/studies/{orthanc.find('Study')[0]['ID']}")
+    with killed_after(tmp_path, **with_plugin(app)):
+        eventually(lambda: app.taken.count(uid) == 2, "a second announcement")
 
 
 def test_it_can_be_imported_by_a_sites_own_script(app, tmp_path):

@@ -39,6 +39,8 @@ def orthanc_service(
         "RemoteAccessAllowed": False,
         "AuthenticationEnabled": True,
         "RegisteredUsers": {USER: password},
+        # The default fills 128 MB, study by study, with files that the kernel caches too.
+        "MaximumStorageCacheSize": 8,
         "DicomServerEnabled": False,
         "DicomAlwaysAllowFind": False,
         "DicomAlwaysAllowGet": False,

@@ -16,7 +16,10 @@ from atrio_app.stack.service import Service
 from atrio_app.tokens import service_token, token_file
 
 PLUGIN = files("orthanc_plugin") / "atrio_plugin.py"
-_STORE_ONLY = {"AllowFind": False, "AllowGet": False, "AllowMove": False}
+_STORE_ONLY = {
+    f"Allow{service}": False
+    for service in ("Find", "FindWorklist", "Get", "Move", "StorageCommitment")
+}
 
 _FIRST_SETTINGS = """\
 # Atrio's settings: docs/configuration.md lists them all. Restart Atrio after a change.

@@ -20,7 +20,7 @@ define apt_install
 endef
 require = $(if $(call absent,$(1)),$(call apt_install,$(call absent,$(1))))
 
-.PHONY: demo test lint setup test-setup server-packages test-packages
+.PHONY: demo test benchmarks lint setup test-setup server-packages test-packages
 .NOTPARALLEL:
 
 demo: setup
@@ -28,6 +28,9 @@ demo: setup
 
 test: lint
 	$(BIN)/pytest $(ARGS)
+
+benchmarks: test-setup
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: test-setup
 	$(BIN)/ruff check .

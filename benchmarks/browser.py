@@ -1,4 +1,4 @@
-"""How long a reviewer waits in the browser: `python -m benchmarks.browser`.
+"""How long a reviewer waits, from a study's arrival to its result in the EHR.
 
 Chromium runs without WebGL, beside the whole stack. The page's own clock times each wait, from the
 navigation, key or mouse event to the change on screen.
@@ -14,15 +14,17 @@ import click
 from playwright.sync_api import Browser
 
 from atrio_app.viewer import ohif
+from benchmarks.figures import Figure, report
 from sample_data import write_study
 from tests.browser.driver import NO_WEBGL, Desk, chromium
-from tests.support.site import Site, running_site
+from tests.support.fhir import Medplum, running_medplum
+from tests.support.site import Api, Site, running_site
 
 FIRST_OPEN, OPEN = "First case, empty browser cache", "Open a case until outlines show"
 NEXT, EDIT = "Sign until the next case's outlines", "Mouse move until new figures"
-PROPOSAL = "Stable study to proposal"
-TARGETS_MS = {PROPOSAL: 2000, FIRST_OPEN: 3000, OPEN: 3000, NEXT: 1000, EDIT: 100}
-DRAG_STEPS = 15
+PROPOSAL, FHIR = "Stable study to proposal", "Signing to the FHIR server"
+TARGETS_MS = {FIRST_OPEN: 3000, OPEN: 3000, NEXT: 1000, EDIT: 100, FHIR: 1000}
+CASES, FILLER_SERIES, DRAG_STEPS = 3, 58, 15
 
 STOPWATCH = """
     const times = (window.times = { outlines: [], figures: [] });
@@ -73,39 +75,54 @@ def waits_ms(browser: Browser, site: Site, case_ids: list[str]) -> Iterator[tupl
     page.context.close()
 
 
-@click.command()
-@click.option("--cases", default=4, type=click.IntRange(2), help="Studies of each size.")
-@click.option("--filler", default=58, type=click.IntRange(1), help="Series added to a large study.")
-def main(cases: int, filler: int) -> None:
-    """Print a table of median waits, each beside its target."""
+def delivery_ms(api: Api, medplum: Medplum, case_id: str, patient: str) -> float:
+    """From the signature until the FHIR server has stored the last Observation."""
+    api.settled_deliveries(case_id)
+    [signed] = [each["at"] for each in api.case(case_id)["history"] if each["kind"] == "signed"]
+    stored = max(each["meta"]["lastUpdated"] for each in medplum.observations(patient).values())
+    return between_ms(signed, stored)
+
+
+def between_ms(first: str, second: str) -> float:
+    return 1000 * (datetime.fromisoformat(second) - datetime.fromisoformat(first)).total_seconds()
+
+
+def figures(cases: int = CASES, filler: int = FILLER_SERIES) -> Iterator[Figure]:
     ohif.install()
-    click.echo("| Wait | Study | Median, ms | n | Share of target |\n|---|---|---|---|---|")
     with (
         tempfile.TemporaryDirectory() as scratch,
-        running_site(Path(scratch) / "state") as site,
+        running_medplum(Path(scratch)) as medplum,
+        running_site(Path(scratch) / "state", medplum.url) as site,
         chromium() as launch,
     ):
         api = site.login()
-        for filler_series in (0, filler):
-            case_ids, waits = [], []
+        for filler_series, proposal_ms in ((0, 2000), (filler, 4000)):
+            patients, waits = {}, []
             for number in range(cases):
                 name = f"BENCH-{filler_series}-{number}"
                 folder = Path(scratch) / name
                 write_study(folder, patient_id=name, filler_series=filler_series)
                 site.orthanc.store(folder)
-                case = api.case(api.wait_for_case(name)["id"])
-                case_ids.append(case["id"])
-                announced, proposed = map(
-                    datetime.fromisoformat, (case["received_at"], case["history"][0]["at"])
-                )
-                waits.append((PROPOSAL, 1000 * (proposed - announced).total_seconds()))
+                case = api.wait_for_case(name)
+                patients[case["id"]] = medplum.add_patient(name)
+                waits.append((PROPOSAL, between_ms(case["received_at"], case["history"][0]["at"])))
             size = f"{len(list(folder.rglob('*.dcm'))):,} instances"
             with launch(NO_WEBGL) as browser:
-                waits += waits_ms(browser, site, case_ids)
-            for wait, target_ms in TARGETS_MS.items():
+                waits += waits_ms(browser, site, list(patients))
+            waits += [(FHIR, delivery_ms(api, medplum, *each)) for each in patients.items()]
+            for wait, target_ms in ({PROPOSAL: proposal_ms} | TARGETS_MS).items():
                 times = [ms for name, ms in waits if name == wait]
-                share = f"{median(times) / target_ms:.2f} of {target_ms} ms"
-                click.echo(f"| {wait} | {size} | {median(times):.0f} | {len(times)} | {share} |")
+                note = f"median of {len(times)}"
+                yield Figure(f"{wait}, {size}", median(times), "ms", at_most=target_ms, note=note)
+
+
+@click.command(help=__doc__)
+@click.option("--cases", default=CASES, type=click.IntRange(2), help="Studies of each size.")
+@click.option(
+    "--filler", default=FILLER_SERIES, type=click.IntRange(1), help="Series added to a large study."
+)
+def main(cases: int, filler: int) -> None:
+    report(figures(cases, filler))
 
 
 if __name__ == "__main__":

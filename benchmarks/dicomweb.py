@@ -1,15 +1,12 @@
 """Atrio's reader beside MONAI Label's own DICOMweb datastore, on one Orthanc.
 
-python -m benchmarks.dicomweb [STUDY...]
-
 Each fetches what it needs to choose and measure the views. The stock datastore has no way to look
 at a series but to download it; it is timed with and without its default conversion to NIfTI.
 """
 
 import logging
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -20,6 +17,7 @@ from dicomweb_client.session_utils import create_session_from_user_pass
 from atrio.reading import open_dicomweb
 from atrio.reading.archive import connect
 from atrio_app.label import compatibility  # noqa: F401
+from benchmarks.figures import Figure, report, seconds
 from sample_data import write_study
 from tests.support.orthanc import Orthanc, running_orthanc
 
@@ -47,26 +45,15 @@ def stock(orthanc: Orthanc, study_uid: str, scratch: str, *, convert: bool) -> N
     datastore._observer.join()
 
 
-def seconds(fetch: Callable[[], None]) -> float:
-    start = time.perf_counter()
-    fetch()
-    return time.perf_counter() - start
-
-
-@click.command(help=__doc__)
-@click.argument("studies", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--repeats", default=3, show_default=True)
-def main(studies: tuple[Path, ...], repeats: int) -> None:
+def figures(studies: Sequence[Path], repeats: int = 3) -> Iterator[Figure]:
     logging.disable(logging.WARNING)
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         running_orthanc(Path(scratch) / "orthanc") as orthanc,
     ):
-        studies = studies or (
-            write_study(Path(scratch) / "6 series").folder,
-            write_study(Path(scratch) / "62 series", filler_series=56).folder,
-        )
-        for study in studies:
+        small = write_study(Path(scratch) / "6 series").folder
+        large = write_study(Path(scratch) / "62 series", filler_series=56).folder
+        for study in (small, large, *studies):
             uid = orthanc.store(study)
             fetches = [
                 partial(ours, orthanc, uid),
@@ -75,11 +62,16 @@ def main(studies: tuple[Path, ...], repeats: int) -> None:
             ]
             rounds = [[seconds(fetch) for fetch in fetches] for _ in range(repeats)]
             atrio, default, download = map(median, zip(*rounds, strict=True))
-            click.echo(
-                f"{study.name}: Atrio {atrio:.2f} s; "
-                f"stock {default:.2f} s ({default / atrio:.1f}×), "
-                f"download alone {download:.2f} s ({download / atrio:.1f}×)"
-            )
+            note = f"{atrio:.2f} s against {default:.2f} s; {download:.2f} s without its conversion"
+            what = f"Fetching against MONAI Label's datastore, {study.name}"
+            yield Figure(what, default / atrio, "×", at_least=2, note=note)
+
+
+@click.command(help=__doc__)
+@click.argument("studies", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--repeats", default=3, show_default=True)
+def main(studies: tuple[Path, ...], repeats: int) -> None:
+    report(figures(studies, repeats))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,20 @@
-"""Time and memory of a cold `atrio segment` on a 640 × 640 × 88 scan, as NIfTI and as DICOM.
+"""A full-field 3D scan: from cold, and warm beside an nnU-Net-shaped network's forward pass."""
 
-python benchmarks/segment.py
-"""
-
-import subprocess
-import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
-from multiprocessing import Process
+from functools import partial
 from pathlib import Path
 
 import cv2
 import nibabel
 import numpy as np
 
+from atrio.api import segment_scan
 from atrio.reading.scans import open_scans
+from benchmarks import networks
+from benchmarks.figures import Figure, cold, report, seconds
 from sample_data.dicom import Image
 from sample_data.scanner import grid_through
 from sample_data.study import SeriesWriter, study_header
@@ -43,31 +42,19 @@ def write_scan(folder: Path) -> None:
     nibabel.Nifti1Image(voxels, scan.lattice.affine).to_filename(folder / "scan.nii.gz")
 
 
-def cost(*arguments: object) -> tuple[float, float, float]:
-    """Seconds on the clock, seconds of processor time, and peak megabytes."""
-    # GNU time stands between, since a direct child inherits this process's peak memory.
-    command = ["/usr/bin/time", "-f", "%e %U %S %M", sys.executable, *map(str, arguments)]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    wall_s, user_s, system_s, kilobytes = map(float, report.split()[-4:])
-    return wall_s, user_s + system_s, kilobytes / 1024
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        writer = Process(target=write_scan, args=[folder])  # A child would inherit our peak memory.
-        writer.start()
-        writer.join()
-        load = "import nibabel, sys; nibabel.load(sys.argv[1]).get_fdata(dtype='f4')"
-        _, loading_s, _ = cost("-c", load, folder / "scan.nii.gz")
-        for source in ("scan.nii.gz", "dicom"):
-            command = ("-m", "atrio", "segment", folder / source, "--out", folder / "mask.nii.gz")
-            wall_s, cpu_s, peak_mb = cost(*command)
-            print(
-                f"{source}: {wall_s:.1f} s, {peak_mb:.0f} MB, {cpu_s:.1f} s of processor time "
-                f"({cpu_s / loading_s:.1f} times that of only loading the NIfTI file)"
-            )
+def figures() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as scratch:
+        write_scan(folder := Path(scratch))
+        for kind, source in (("NIfTI", "scan.nii.gz"), ("DICOM", "dicom")):
+            wall_s, peak_mb = cold("segment", folder / source, "--out", folder / "mask.nii.gz")
+            yield Figure(f"Cold `atrio segment`, 640 × 640 × 88 as {kind}", wall_s, "s", at_most=5)
+            yield Figure("Its peak memory", peak_mb, "MB", at_most=1500)
+        segment = partial(segment_scan, folder / "dicom")
+        segment()
+        ours, theirs = seconds(segment, 3), networks.scan_s()
+    note = f"{ours:.2f} s against {theirs:.0f} s"
+    yield Figure("That scan against the 3D network", theirs / ours, "×", at_least=10, note=note)
 
 
 if __name__ == "__main__":
-    main()
+    report(figures())

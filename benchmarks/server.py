@@ -1,12 +1,6 @@
-"""How fast the API answers with 50,000 cases: `python -m benchmarks.server`.
+"""How fast the API answers with 50,000 cases. Requests pass through the app but no socket."""
 
-Requests pass through the whole application but no socket. Each time is also given as a multiple of
-`GET /api/me` in the same run, which does nothing but check the login.
-"""
-
-import statistics
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +12,7 @@ from atrio_app.cases.record import find_case
 from atrio_app.cases.values import State
 from atrio_app.store.database import open_database
 from atrio_app.store.tables import Case
+from benchmarks.figures import Figure, report, seconds
 from sample_data import write_study
 from tests.server.site import PASSWORD, Site, ok, roof_raised, true_analysis
 
@@ -44,18 +39,7 @@ def fill(site: Site, case_id: str) -> None:
         session.execute(insert(Case), rows)
 
 
-def timed(request: Callable[[], object]) -> tuple[float, float]:
-    """The median wall and processor times, in milliseconds."""
-    wall, processor = [], []
-    for _ in range(REPEATS):
-        started = time.perf_counter(), time.process_time()
-        request()
-        wall.append(time.perf_counter() - started[0])
-        processor.append(time.process_time() - started[1])
-    return 1000 * statistics.median(wall), 1000 * statistics.median(processor)
-
-
-def main(folder: Path) -> None:
+def timed_requests(folder: Path) -> Iterator[Figure]:
     sample = write_study(folder / "study", decoys=False)
     state = folder / "state"
     add_user(open_database(state), "ann", PASSWORD, name="Sample Ann", practitioner_id="1")
@@ -72,23 +56,28 @@ def main(folder: Path) -> None:
     carry = {"view": "4ch", "frame": frame, "outline": tracing["outlines"][frame]}
 
     requests = {
-        "login check": lambda: ok(site.http.get("/api/me")),
-        "worklist": lambda: site.rows(state="review"),
-        "worklist, last page": lambda: site.rows(offset=CASES - 50),
-        "search": lambda: site.rows(search="heart123 p123"),
-        "needing attention": lambda: site.rows(attention=True),
-        "open a case": lambda: site.case(case["id"]),
-        "measure an edit": lambda: ok(site.measure(case, delineation)),
-        "measure and carry": lambda: ok(site.measure(case, delineation, carry=carry)),
-        "sign, and FHIR to a folder": lambda: site.deliver(ok(site.sign(unsigned.pop())), "fhir"),
+        "The worklist": (200, lambda: site.rows(state="review")),
+        "Its last page": (200, lambda: site.rows(offset=CASES - 50)),
+        "A search": (200, lambda: site.rows(search="heart123 p123")),
+        "Cases needing attention": (200, lambda: site.rows(attention=True)),
+        "Opening a case": (None, lambda: site.case(case["id"])),
+        "Measuring an edit": (100, lambda: ok(site.measure(case, delineation))),
+        "Carrying an edit": (100, lambda: ok(site.measure(case, delineation, carry=carry))),
+        "Signing to the FHIR folder": (
+            1000,
+            lambda: site.deliver(ok(site.sign(unsigned.pop())), "fhir"),
+        ),
     }
-    times = {name: timed(request) for name, request in requests.items()}
-    for name, (wall_ms, processor_ms) in times.items():
-        ratio = processor_ms / times["login check"][1]
-        print(f"{name:28}{wall_ms:7.1f} ms, {processor_ms:6.1f} ms of processor, {ratio:5.1f} x")
+    for name, (target_ms, request) in requests.items():
+        what = f"{name}, {CASES:,} cases"
+        yield Figure(what, 1000 * seconds(request, REPEATS), "ms", at_most=target_ms)
     site.close()
 
 
-if __name__ == "__main__":
+def figures() -> Iterator[Figure]:
     with TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        yield from timed_requests(Path(scratch))
+
+
+if __name__ == "__main__":
+    report(figures())

@@ -1,22 +1,21 @@
 """Push studies through random kills: `python -m benchmarks.soak [--studies 200 --kills 50]`.
 
 Exits with 1 unless each study ends with one case and one set of results for each signature, and
-the app's memory stays flat. A kill resets memory, so that is judged on a further run without any.
+memory stays flat. A kill resets memory, so that is judged on a further run without any.
 """
 
 import random
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import click
-import psutil
 
-from atrio_app.stack.service import Service
 from atrio_app.stack.site import services
+from benchmarks.figures import Figure, report, resident_mb
 from tests.support.fhir import running_medplum
 from tests.support.gateway import answer, hang_up, lose_reply, running_gateway
 from tests.support.ledger import assert_exactly_once
@@ -25,7 +24,6 @@ from tests.support.studies import Copy, Scanner
 
 IN_FLIGHT = 4
 AMENDED_SHARE = 0.2
-ALLOWED_GROWTH = 1.05
 EHR_FAULTS = [lose_reply, hang_up, answer(401), answer(409), answer(429), answer(503)]
 
 
@@ -58,9 +56,8 @@ class Soak:
             assert_exactly_once(self.api, self.site.orthanc, self.medplum, study, statuses)
         assert self.api.call("GET", "/api/cases")["total"] == len(self.expected)
 
-    def memory_mb(self, server: Service) -> float:
-        process = psutil.Process(server.process.pid)
-        return sum(p.memory_info().rss for p in [process, *process.children()]) / 2**20
+    def memory_mb(self) -> list[float]:
+        return [resident_mb(server.process.pid) for server in (self.app, self.orthanc)]
 
     def _send(self) -> Copy:
         study = self.scanner()
@@ -106,21 +103,22 @@ def main(studies: int, kills: int, calm: int, seed: int) -> None:
         with click.progressbar(soak.push(studies, kills), studies, "With kills") as bar:
             list(bar)
         with click.progressbar(soak.push(calm, 0), calm, "Without") as bar:
-            samples = [(soak.memory_mb(soak.app), soak.memory_mb(soak.orthanc)) for _ in bar]
+            samples = [soak.memory_mb() for _ in bar]
         soak.check()
     signatures = sum(len(statuses) for _, statuses in soak.expected)
     minutes = (time.monotonic() - started) / 60
     click.echo(f"{studies} studies through {kills} kills, and {calm} more, in {minutes:.0f} min")
     click.echo(f"One case each, and one set of results for each of {signatures} signatures")
-    quarter, flat = calm // 4, True
-    for name, series in zip(("App", "Orthanc"), zip(*samples, strict=True), strict=True):
-        # The image cache is still filling in the first quarter.
-        second = statistics.median(series[quarter : 2 * quarter])
-        last = statistics.median(series[-quarter:])
-        flat &= last <= second * ALLOWED_GROWTH
-        click.echo(f"{name}: {second:.0f} MB in the second quarter, {last:.0f} MB in the last")
-    if not flat:
-        raise click.ClickException("Memory grew by more than 5%.")
+    report(map(growth, ("The app", "Orthanc"), zip(*samples, strict=True)))
+
+
+def growth(server: str, samples_mb: Sequence[float]) -> Figure:
+    """From the second quarter to the last: the image cache is still filling in the first."""
+    quarter = len(samples_mb) // 4
+    second = statistics.median(samples_mb[quarter : 2 * quarter])
+    last = statistics.median(samples_mb[-quarter:])
+    note = f"{second:.0f} MB, then {last:.0f} MB"
+    return Figure(f"{server}'s memory growth", 100 * (last / second - 1), "%", at_most=5, note=note)
 
 
 if __name__ == "__main__":

@@ -5,16 +5,21 @@ from contextlib import contextmanager
 from functools import partial
 
 import fhir_export
+from atrio.learning.strategies import Strategy
 from atrio.measurement import read_reference_table
 from atrio.volumes import Signed
 from atrio_app.access.logins import Logins
 from atrio_app.analysis.archive import archive_session
-from atrio_app.analysis.process import Worker
+from atrio_app.analysis.process import Worker, yield_to_reviews
 from atrio_app.analysis.queue import AnalysisQueue
 from atrio_app.background import Loop
 from atrio_app.cases.values import Destination
 from atrio_app.delivery.dicom import to_archive, to_pacs
 from atrio_app.delivery.outbox import Courier
+from atrio_app.learning.picking import HandOut, hand_out
+from atrio_app.learning.scores import Scorer
+from atrio_app.learning.trainer import Trainer
+from atrio_app.learning.values import ModelKind
 from atrio_app.settings import Settings
 from atrio_app.store.audit import Viewings
 from atrio_app.store.database import open_database
@@ -32,12 +37,15 @@ class Services:
         # Two, so that a reviewer who swaps a series never waits behind the queue.
         self.interactive, self.background = Worker(settings), Worker(settings)
         self.queue = AnalysisQueue(settings, self.database, self.background)
+        self.trainer = Trainer(settings, self.database)
+        self.scorer = Scorer(settings, self.database, Worker(_thrifty(settings), yield_to_reviews))
         self.couriers = {
             destination: Courier(self.database, destination, send, settings.delivery)
             for destination, send in self._senders().items()
         }
         self.loops = [
             Loop("analysis", self.queue.step),
+            Loop("scoring", self.scorer.step),
             *(Loop(name, courier.step) for name, courier in self.couriers.items()),
         ]
 
@@ -50,8 +58,13 @@ class Services:
         finally:
             for loop in self.loops:
                 loop.stop()
-            self.interactive.stop()
-            self.background.stop()
+            for worker in (self.interactive, self.background, self.scorer.worker):
+                worker.stop()
+
+    def hand_out(self, kind: ModelKind, strategy: Strategy, username: str) -> HandOut:
+        if strategy is not Strategy.RANDOM:
+            self.scorer.start(kind)
+        return hand_out(self.database, self.settings, kind, strategy, username)
 
     def wake(self) -> None:
         """Say that there is new work, once it is committed."""
@@ -69,3 +82,8 @@ class Services:
         if settings.pacs:
             senders[Destination.PACS] = partial(to_pacs, settings.pacs, self.background)
         return senders
+
+
+def _thrifty(settings: Settings) -> Settings:
+    analysis = settings.analysis.model_copy(update={"threads": settings.learning.threads})
+    return settings.model_copy(update={"analysis": analysis})

@@ -1,5 +1,6 @@
 """The one configuration: `atrio.toml` in the state folder, overridden by `ATRIO_...` variables."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -112,6 +113,12 @@ class AnalysisSettings(_Table):
     reference_table: Existing | None = None
 
 
+class LearningSettings(_Table):
+    threads: PositiveInt = max(1, (os.cpu_count() or 1) // 2)
+    max_cases: Annotated[int, Field(ge=10)] = 300
+    claim_minutes: Annotated[float, Field(gt=0, le=60 * 24 * 7)] = 60
+
+
 class DeliverySettings(_Table):
     first_retry_s: PositiveFloat = 2
     longest_retry_s: PositiveFloat = 300
@@ -143,6 +150,7 @@ class Settings(_Table):
     server: ServerSettings = ServerSettings()
     dicomweb: DicomwebSettings = DicomwebSettings()
     analysis: AnalysisSettings = AnalysisSettings()
+    learning: LearningSettings = LearningSettings()
     method: Method = Method()
     delivery: DeliverySettings = DeliverySettings()
     pacs: PacsSettings | None = None
@@ -152,6 +160,18 @@ class Settings(_Table):
     @property
     def fhir_folder(self) -> Path:
         return self.state / "fhir"
+
+    @property
+    def models_kept(self) -> Path:
+        return self.state / "models"
+
+    @property
+    def imports(self) -> Path:
+        return self.state / "imports"
+
+    @property
+    def training_folder(self) -> Path:
+        return self.state / "training"
 
 
 class _Environment(Settings, BaseSettings):

@@ -51,7 +51,8 @@ class Guard:
                 return RedirectResponse(f"/login?{urlencode({'next': target}, safe='/')}", 303)
             return _refuse(401, "Log in first.", {"WWW-Authenticate": "Bearer"})
         scope["user"] = user
-        return None if may_use(user.role, path) else _refuse(403, f"A {user.role} may not do this.")
+        allowed = may_use(user.role, scope.get("method", ""), path)
+        return None if allowed else _refuse(403, f"A {user.role} may not do this.")
 
     def _is_our_name(self, request: HTTPConnection) -> bool:
         """Without TLS, only this stops a page whose own DNS name points at the loopback address."""

@@ -28,12 +28,18 @@ _BY_PREFIX = {
     "/api/audit": {Role.ADMIN},
     "/api/export": {Role.ADMIN},
     "/train": {Role.ADMIN},
-    "/model": {Role.ADMIN},
+    "/scoring": {Role.ADMIN},
+    "/api/models": {Role.ADMIN},
 }
+_ADMINISTRATION = {
+    (method, path) for method in ("PUT", "DELETE") for path in ("/datastore", "/datastore/image")
+} | {("DELETE", "/datastore/label")}
 
 
-def may_use(role: Role, path: str) -> bool:
+def may_use(role: Role, method: str, path: str) -> bool:
     """A route that is not listed needs a person's login, so a new one is never open by mistake."""
+    if (method, path.rstrip("/")) in _ADMINISTRATION:
+        return role is Role.ADMIN
     for prefix, roles in _BY_PREFIX.items():
         if f"{path}/".startswith(f"{prefix}/"):
             return role in roles

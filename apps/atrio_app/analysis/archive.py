@@ -71,7 +71,9 @@ def patient_ids(client: DICOMwebClient, study_instance_uid: str) -> set[str]:
 
 def images_digest(client: DICOMwebClient, study_instance_uid: str) -> str:
     """Changes when MR images come or go. Reports and segmentations, ours included, do not count."""
-    found = search(partial(client.search_for_series, study_instance_uid), "SeriesInstanceUID")
+    fields = ["Modality", "NumberOfSeriesRelatedInstances"]  # Some servers send no others.
+    series_of = partial(client.search_for_series, study_instance_uid, fields=fields)
+    found = search(series_of, "SeriesInstanceUID")
     sizes = sorted(
         (text(series, "SeriesInstanceUID"), count(series, "NumberOfSeriesRelatedInstances"))
         for series in found

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from atrio import inference
 from atrio.errors import AtrioError
+from atrio.inference.networks import Networks
 from atrio.reading import open_dicomweb
 from atrio.reading.scans import open_dicomweb_scans
 from atrio.reading.tags import from_dataset, number, text
@@ -23,7 +25,10 @@ from atrio_app.analysis.archive import (
 from atrio_app.cases.masks import scan_named
 from atrio_app.cases.outlines.editing import cine_named
 from atrio_app.cases.values import TWO_PATIENTS, Headers, Retraced, Task
-from atrio_app.settings import AnalysisSettings, Settings
+from atrio_app.learning.values import ModelKind
+from atrio_app.learning.versions import active_folder, networks_of
+from atrio_app.settings import Settings
+from atrio_app.store.database import DATABASE_NAME, Database
 
 if TYPE_CHECKING:
     from atrio.inference.volume import VolumeModels
@@ -34,12 +39,20 @@ _CHEST = {"HEART", "CARDIAC", "CHEST", "THORAX"}
 _GATING = ("TriggerTime", "NominalInterval")
 
 
+def cine_models(settings: Settings) -> inference.Models:
+    return cast("inference.Models", _active(settings, ModelKind.CINE))
+
+
+def volume_models(settings: Settings) -> "VolumeModels":
+    return cast("VolumeModels", _active(settings, ModelKind.VOLUME))
+
+
 def model_version(settings: Settings) -> str:
-    return _models(settings.analysis).version
+    return cine_models(settings).version
 
 
 def volume_model_version(settings: Settings) -> str:
-    return _volume_models(settings.analysis).version
+    return volume_models(settings).version
 
 
 def read_headers(settings: Settings, study_instance_uid: str, task: Task) -> tuple[Headers, str]:
@@ -62,7 +75,7 @@ def segment(
         headers = _scan_headers(study, task)
         return headers, propose_volume(
             study,
-            _volume_models(settings.analysis),
+            volume_models(settings),
             kind=ScanKind(task),
             scan=scan_named(headers, scan_key) if scan_key else None,
             bsa_formula=settings.method.bsa_formula,
@@ -76,7 +89,7 @@ def propose(
     with opened(settings, study_instance_uid) as study:
         headers = _headers(study)
         cines = {view: cine_named(headers, key) for view, key in (chosen or {}).items()}
-        models = _models(settings.analysis)
+        models = cine_models(settings)
         return headers, inference.propose(study, models, chosen=cines, method=settings.method)
 
 
@@ -84,7 +97,7 @@ def retrace(settings: Settings, study_instance_uid: str, view: View, cine: Cine)
     with opened(settings, study_instance_uid) as study:
         pixels = study.pixels(cine)
     try:
-        models = _models(settings.analysis)
+        models = cine_models(settings)
         traced = inference.trace(cine, pixels, view, models)
     except AtrioError as error:
         return untraced(view, cine, error)
@@ -135,16 +148,21 @@ def _headers(study: Study) -> Headers:
     return Headers(study.info, tuple(study.cines), tuple(study.cautions))
 
 
-@cache
-def _models(settings: AnalysisSettings) -> inference.Models:
-    return inference.Models.load(settings.models_folder, threads=settings.threads)
+def _active(settings: Settings, kind: ModelKind) -> Networks:
+    """Looked up for each job, so that a promotion or a rollback needs no restart."""
+    with _database(settings.state).read() as session:
+        folder = active_folder(session, settings, kind)
+    return _loaded(kind, folder, settings.analysis.threads)
+
+
+@lru_cache(len(ModelKind))
+def _loaded(kind: ModelKind, folder: Path, threads: int | None) -> Networks:
+    return networks_of(kind).load(folder, threads=threads)
 
 
 @cache
-def _volume_models(settings: AnalysisSettings) -> "VolumeModels":
-    from atrio.inference.volume import VolumeModels
-
-    return VolumeModels.load(settings.models_folder, threads=settings.threads)
+def _database(state: Path) -> Database:
+    return Database(state / DATABASE_NAME)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import BoundedSemaphore, Lock
@@ -32,8 +33,8 @@ class BusyError(AtrioError):
 class Worker:
     """Keeps decoders and the model, which may crash or hold the GIL, out of the server."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, prepare: Callable[[], None] = configure_logging) -> None:
+        self._settings, self._prepare = settings, prepare
         self._turn = Lock()
         self._places = BoundedSemaphore(_MAX_WAITING)
         self._pool = self._new_pool()
@@ -70,10 +71,15 @@ class Worker:
         finally:
             self._places.release()
 
-    @staticmethod
-    def _new_pool() -> ProcessPool:
+    def _new_pool(self) -> ProcessPool:
         spawn = multiprocessing.get_context("spawn")  # A fork would copy torch and the threads.
-        return ProcessPool(1, initializer=configure_logging, context=spawn)
+        return ProcessPool(1, initializer=self._prepare, context=spawn)
+
+
+def yield_to_reviews() -> None:
+    """Prepare a process that nobody waits for. Threads that it starts later inherit this."""
+    os.nice(10)
+    configure_logging()
 
 
 def _logged(job: Callable[..., T], *args: object, **options: object) -> T:

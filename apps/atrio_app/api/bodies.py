@@ -20,6 +20,7 @@ from atrio.study import View
 from atrio.volumes import Segmentation
 from atrio_app.access.users import MAX_PASSWORD
 from atrio_app.cases.review import Carry
+from atrio_app.learning.values import MAX_EFFORT
 
 MAX_INTEGER = 2**31
 UID = r"^[0-9A-Za-z]+([.-][0-9A-Za-z]+)*$"
@@ -104,6 +105,21 @@ class Signing(Write):
     function_confirmed: StrictBool = False
     reason: Reason = ""
     duration_s: Duration | None = None
+
+
+class Submission(Body):
+    delineation: EitherDrawing
+    function_confirmed: StrictBool = False
+    duration_s: Duration | None = None
+
+
+class Training(Body):
+    effort: float = Field(default=1, gt=0, le=MAX_EFFORT)
+    from_nothing: StrictBool = False
+
+
+class Promotion(Body):
+    version: str = Field(max_length=64)
 
 
 class Withdrawal(Write):

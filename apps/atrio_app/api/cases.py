@@ -162,6 +162,8 @@ def _act(
                 raise ConflictError(f"{who} has changed this case meanwhile. Load it again.")
         session.flush()
         detail = detail_of(session, case, server.table)
+    if case.revision == body.base_revision:  # Nothing was done, so nothing else says who looked.
+        server.viewings.record(user.username, "viewed", case_id)
     server.wake()
     return detail
 

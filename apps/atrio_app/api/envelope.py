@@ -13,6 +13,8 @@ from atrio_app.api.metrics import REQUESTS
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 2 * 2**20
+MAX_UPLOAD_BYTES = 256 * 2**20
+"""For an image or a label file, which goes to disk as it arrives."""
 _METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE")
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -30,15 +32,15 @@ class Envelope:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, received, status = time.perf_counter(), 0, 0
+        is_upload = scope["method"] == "PUT" and scope["path"].startswith("/datastore/")
+        limit = MAX_UPLOAD_BYTES if is_upload else MAX_BODY_BYTES
 
         async def limited() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > MAX_BODY_BYTES:
-                raise HTTPException(
-                    413, f"A request may hold {MAX_BODY_BYTES // 2**20} MB at most."
-                )
+            if received > limit:
+                raise HTTPException(413, f"A request may hold {limit // 2**20} MB at most.")
             return message
 
         async def with_headers(message: Message) -> None:

@@ -10,10 +10,11 @@ from sqlalchemy.exc import OperationalError
 from atrio.errors import AtrioError
 from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError
 from atrio_app.analysis.process import BusyError
-from atrio_app.cases.record import ConflictError, NotFoundError
+from atrio_app.cases.record import ConflictError, ForbiddenError, NotFoundError
 from atrio_app.wording import explain
 
 _STATUS = {
+    ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
     BusyError: 429,

@@ -14,6 +14,7 @@ from atrio_app.api.context import Caller, Server
 from atrio_app.cases.record import NotFoundError
 from atrio_app.cases.values import Task
 from atrio_app.services import Services
+from atrio_app.store.audit import VIEWED_IMAGES
 from atrio_app.store.tables import Case
 
 router = APIRouter(prefix="/dicom-web", tags=["Images"])
@@ -40,7 +41,7 @@ def retrieve(path: str, request: Request, server: Server, user: Caller) -> Respo
     case_id = _case_ids(server, [uid]).get(uid)
     if case_id is None or not re.fullmatch(f"{_SEGMENT}(/{_SEGMENT})*", path):
         raise NotFoundError("No case has these images.")
-    server.viewings.record(user.username, "viewed images", case_id)
+    server.viewings.record(user.username, VIEWED_IMAGES, case_id)
     answer = _ask(server, request, f"studies/{path}", request.headers.get("accept", "*/*"))
     # A DICOM object can hold a web page, which must not run as one of ours.
     headers = {"Content-Security-Policy": "sandbox"}

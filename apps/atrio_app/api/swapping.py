@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from atrio.errors import AtrioError
-from atrio.study import Caution
+from atrio.study import Caution, Cine, View
 from atrio.volumes import Segmentation
 from atrio_app.access.roles import User
 from atrio_app.analysis import jobs
@@ -11,7 +11,7 @@ from atrio_app.analysis.archive import ArchiveDownError
 from atrio_app.analysis.process import BusyError, CrashError
 from atrio_app.api import bodies
 from atrio_app.api.context import Caller, Server
-from atrio_app.cases.masks import scan_named
+from atrio_app.cases.masks import blank, scan_named
 from atrio_app.cases.outlines.editing import cine_named
 from atrio_app.cases.record import find_case, load_record
 from atrio_app.cases.values import Headers, Resegmented, Retraced
@@ -26,33 +26,37 @@ router = APIRouter(prefix="/api/cases/{case_id}", tags=["Cases"])
 def trace(case_id: str, body: bodies.Swap, server: Server, user: Caller) -> Retraced:
     case, headers = _load(server, case_id)
     cine = cine_named(headers, body.cine_key)
-    try:
-        retraced = server.interactive.run(jobs.retrace, case.study_instance_uid, body.view, cine)
-    except CrashError as error:
-        retraced = jobs.untraced(body.view, cine, error)
-    _keep(server, user, case, Retracing(view=body.view, series_key=cine.key, retraced=retraced))
-    return retraced
+    result = retraced(server, case, body.view, cine)
+    _keep(server, user, case, Retracing(view=body.view, series_key=cine.key, retraced=result))
+    return result
 
 
 @router.post("/segment")
 def segment(case_id: str, body: bodies.ScanSwap, server: Server, user: Caller) -> Resegmented:
     case, headers = _load(server, case_id)
     scan = scan_named(headers, body.scan_key)
+    result = resegmented(server, case, blank(headers, server.settings.method, scan))
+    _keep(server, user, case, Retracing(view="", series_key=scan.key, retraced=result))
+    return result
+
+
+def retraced(server: Services, case: Case, view: View, cine: Cine) -> Retraced:
     try:
-        _, found = server.interactive.run(
-            jobs.segment, case.study_instance_uid, case.task, scan.key
-        )
-        result = Resegmented(found.delineation, found.warnings, found.model_version)
+        return server.interactive.run(jobs.retrace, case.study_instance_uid, view, cine)
+    except CrashError as error:
+        return jobs.untraced(view, cine, error)
+
+
+def resegmented(server: Services, case: Case, unpainted: Segmentation) -> Resegmented:
+    uid, key = case.study_instance_uid, unpainted.scan.key
+    try:
+        _, found = server.interactive.run(jobs.segment, uid, case.task, key)
     except (ArchiveDownError, BusyError):
         raise
     except AtrioError as error:
-        blank = Segmentation(
-            scan, headers.info.body, bsa_formula=server.settings.method.bsa_formula
-        )
         caution = Caution("not-segmented", f"The model could not segment this scan: {error}")
-        result = Resegmented(blank, (caution,), None)
-    _keep(server, user, case, Retracing(view="", series_key=scan.key, retraced=result))
-    return result
+        return Resegmented(unpainted, (caution,), None)
+    return Resegmented(found.delineation, found.warnings, found.model_version)
 
 
 def _load(server: Services, case_id: str) -> tuple[Case, Headers]:

@@ -89,17 +89,17 @@ def detail_of(session: Session, case: Case, table: ReferenceTable | None) -> Det
         **vars(row_of(case)),
         cines=headers.cines if headers else (),
         scans=headers.scans if headers else (),
-        siblings=[_part(Sibling, each) for each in others if each is not case and each.revision],
+        siblings=[part_of(Sibling, each) for each in others if each is not case and each.revision],
         proposal=record.proposal,
         review=rules_for(case.task).review(record, delineation, table)
         if headers and delineation
         else None,
         draft=case.draft,
         prior=prior_study(session, headers.info) if headers and case.task is Task.BIPLANE else None,
-        signature=_part(Signature, record.signed) if record.signed else None,
+        signature=part_of(Signature, record.signed) if record.signed else None,
         deliveries=deliveries_of(session, case),
         history=[
-            _part(Event, row, revision=row.number)
+            part_of(Event, row, revision=row.number)
             for row in session.scalars(revisions.order_by(Revision.number))
         ],
     )
@@ -107,10 +107,10 @@ def detail_of(session: Session, case: Case, table: ReferenceTable | None) -> Det
 
 def deliveries_of(session: Session, case: Case) -> list[DeliveryStatus]:
     rows = select(Delivery).where(Delivery.case_number == case.number).order_by(Delivery.id)
-    return [_part(DeliveryStatus, row) for row in session.scalars(rows)]
+    return [part_of(DeliveryStatus, row) for row in session.scalars(rows)]
 
 
-def _part(shape: type[T], whole: object, **renamed: object) -> T:
+def part_of(shape: type[T], whole: object, **renamed: object) -> T:
     """The dataclass `shape`, filled from the like-named attributes of `whole`."""
     names = {field.name for field in fields(shape)} - renamed.keys()
     part: T = shape(**{name: getattr(whole, name) for name in names}, **renamed)

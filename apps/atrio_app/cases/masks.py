@@ -23,8 +23,8 @@ from atrio_app.cases.review import (
 from atrio_app.cases.values import Drawing, Headers, Origin, Resegmented
 
 
-def blank(headers: Headers, method: Method) -> Segmentation:
-    return Segmentation(headers.scans[0], headers.info.body, bsa_formula=method.bsa_formula)
+def blank(headers: Headers, method: Method, scan: Scan | None = None) -> Segmentation:
+    return Segmentation(scan or headers.scans[0], headers.info.body, bsa_formula=method.bsa_formula)
 
 
 def scan_named(headers: Headers, key: str) -> Scan:
@@ -58,7 +58,7 @@ def review(record: Record, drawn: Segmentation, _: object) -> ScanReview:
 
 def check_signable(seen: ScanReview) -> None:
     if seen.measurement.volume_ml is None:
-        raise AtrioError(f"There is no volume to sign. {seen.measurement.warnings[0].message}")
+        raise AtrioError(f"There is no volume yet. {seen.measurement.warnings[0].message}")
 
 
 def for_the_record(seen: ScanReview) -> ScanReview:

@@ -29,6 +29,10 @@ class NotFoundError(AtrioError):
     pass
 
 
+class ForbiddenError(AtrioError):
+    pass
+
+
 class ConflictError(AtrioError):
     """The case is no longer what the caller saw."""
 

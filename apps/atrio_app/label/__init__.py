@@ -1,3 +1,3 @@
-"""What makes the server a MONAI Label app: its datastore, inferers and routes."""
+"""What makes the server a MONAI Label app: its datastore, tasks and routes."""
 
 from atrio_app.label import compatibility as compatibility

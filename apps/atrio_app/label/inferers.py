@@ -8,13 +8,12 @@ from typing import Any
 
 from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
 from pydantic import Field, ValidationError
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
 from atrio.errors import AtrioError
 from atrio.geometry.outline import Outline, Point
 from atrio.measurement import measure
 from atrio.measurement.masks import measure_masks
-from atrio.reports.label_file import label_file
 from atrio.results import Delineation, Measurement, Proposal
 from atrio.study import BodySize, Caution, View
 from atrio.volumes import VolumeProposal
@@ -24,6 +23,7 @@ from atrio_app.api.bodies import Body
 from atrio_app.cases.outlines.editing import edited, paired_from
 from atrio_app.cases.review import sourced
 from atrio_app.cases.values import Task
+from atrio_app.learning.files import label_content
 from atrio_app.wording import explain
 
 Json = dict[str, Any]
@@ -100,7 +100,7 @@ def _outline(worker: Worker, report: Report, study_instance_uid: str, params: Js
     delineation = edited(_corrected(proposal, corrections), headers)
     measurement = measure(delineation)
     result = report(delineation, measurement) | _doubt(proposal, measurement.warnings)
-    return ".json", to_json(delineation), result
+    return *label_content(delineation), result
 
 
 def _segment(worker: Worker, task: Task, study_instance_uid: str, params: Json) -> Output:
@@ -116,7 +116,7 @@ def _segment(worker: Worker, task: Task, study_instance_uid: str, params: Json) 
         "volume_index_ml_m2": measurement.volume_index_ml_m2,
         "measurement": measurement,
     }
-    return ".nii.gz", label_file(drawn), result | _doubt(proposal, measurement.warnings)
+    return *label_content(drawn), result | _doubt(proposal, measurement.warnings)
 
 
 def _doubt(proposal: Proposal | VolumeProposal, more: tuple[Caution, ...]) -> Json:

@@ -1,6 +1,6 @@
 """MONAI Label's endpoints that have a meaning for cines, each run off the event loop.
 
-Its own route functions are coroutines that block, and the rest of them take uploads, read logs,
+Its own route functions are coroutines that block, and the rest of them open sessions, read logs,
 replace weights or proxy the archive without its query string.
 """
 
@@ -9,17 +9,20 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, BackgroundTasks, Form
 from monailabel.config import settings as monai_settings
-from monailabel.endpoints import datastore, info
+from monailabel.endpoints import info
 from monailabel.endpoints.infer import send_response
 from monailabel.interfaces.utils.app import app_instance
 from pydantic import Json
 
 from atrio_app.api.context import Caller, Server
+from atrio_app.label import datastore_routes, learning_routes
+from atrio_app.learning.sheets import require_not_withheld
 from atrio_app.services import Services
 
 router = APIRouter(tags=["MONAI Label"])
 router.get("/info/")(info.app_info)
-router.get("/datastore/")(datastore.datastore)
+router.include_router(datastore_routes.router)
+router.include_router(learning_routes.router)
 
 
 def start_label_app(state: Path) -> Services:
@@ -32,20 +35,6 @@ def start_label_app(state: Path) -> Services:
     return services
 
 
-@router.get("/datastore/image/info")
-def image_info(image: str, server: Server, user: Caller) -> Any:
-    found = datastore.get_image_info(image)
-    server.viewings.record(user.username, "viewed", image)
-    return found
-
-
-@router.get("/datastore/label/info")
-def label_info(label: str, tag: str, server: Server, user: Caller) -> Any:
-    found = datastore.get_label_info(label, tag)
-    server.viewings.record(user.username, "viewed", label)
-    return found
-
-
 @router.post("/infer/{model}")
 def infer(
     model: str,
@@ -56,6 +45,7 @@ def infer(
     output: Literal["all", "json", "image"] = "all",
     params: Annotated[Json[dict[str, Any]] | None, Form()] = None,
 ) -> Any:
+    require_not_withheld(server, user, image)
     result = app_instance().infer((params or {}) | {"model": model, "image": image})
     server.viewings.record(user.username, f"ran {model}", image)
     return send_response(app_instance().datastore(), result, output, cleanup)

@@ -9,6 +9,8 @@ from atrio_app.store.database import Database
 from atrio_app.store.tables import AuditEntry
 
 SYSTEM = "(atrio)"
+COMMAND = "(command)"
+VIEWED_IMAGES = "viewed images"
 _SAME_VIEWING_S = 300
 
 

@@ -1,9 +1,11 @@
-"""A state folder's database, settings and tokens as one ZIP file, and back."""
+"""A state folder's database, settings, tokens, models and imports as one ZIP file, and back."""
 
+import re
 import shutil
 import sqlite3
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import get_args
@@ -20,6 +22,7 @@ from atrio_app.store.tables import Login
 from atrio_app.tokens import Service
 
 _BESIDE_THE_DATABASE = ("atrio.toml", *(f"secrets/{name}-token" for name in get_args(Service)))
+_LEARNT = re.compile(r"models/\w+/\w+\.onnx|imports/import-\w+\.(npz|nii\.gz)")
 
 
 def back_up(state: Path, out: Path) -> None:
@@ -37,8 +40,11 @@ def back_up(state: Path, out: Path) -> None:
             raise AtrioError(f"The database could not be copied: {error}.") from error
         with ZipFile(packed, "w", ZIP_DEFLATED) as archive:
             archive.write(snapshot, DATABASE_NAME)
-            for name in _BESIDE_THE_DATABASE:
-                if (state / name).exists():
+            # After the snapshot, since a file is written before the row that names it.
+            files = chain(state.glob("models/*/*"), state.glob("imports/*"))
+            learnt = filter(_LEARNT.fullmatch, (str(each.relative_to(state)) for each in files))
+            for name in (*_BESIDE_THE_DATABASE, *learnt):
+                with suppress(FileNotFoundError):
                     archive.write(state / name, name)
         packed.chmod(0o600)
         packed.rename(out)
@@ -58,14 +64,15 @@ def restore(backup: Path, state: Path) -> None:
             raise AtrioError(f"{backup} is damaged, or is not from `atrio backup`.") from error
         for name in names:
             if not (state / name).exists():
-                (state / name).parent.mkdir(mode=0o700, exist_ok=True)
+                (state / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 Path(scratch, name).chmod(0o600)
                 shutil.move(Path(scratch, name), state / name)
 
 
 def _unpack(backup: Path, folder: Path) -> list[str]:
     with ZipFile(backup) as archive:
-        names = [*(set(_BESIDE_THE_DATABASE) & set(archive.namelist())), DATABASE_NAME]
+        ours = (x for x in archive.namelist() if x in _BESIDE_THE_DATABASE or _LEARNT.fullmatch(x))
+        names = [*ours, DATABASE_NAME]
         archive.extractall(folder, names)
     database = open_database(folder)
     with database.write() as session:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from sqlite3 import Connection as SqliteConnection
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, Executable, Row, create_engine, event
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
@@ -48,6 +49,12 @@ class Database:
         with self._writer.begin() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+
+def streamed(session: Session, query: Executable) -> Iterator[Row[*tuple[Any, ...]]]:
+    """Rows for a reader that may stop early. A cursor left open would pin its old snapshot."""
+    with session.execute(query, execution_options={"yield_per": 100}) as rows:
+        yield from rows
 
 
 def open_database(state: Path) -> Database:

@@ -7,8 +7,9 @@ from typing import Annotated, Any, ClassVar
 from sqlalchemy import Enum, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from atrio.results import Proposal
 from atrio.study import Caution, StudyInfo
-from atrio.volumes import Signed
+from atrio.volumes import Signed, VolumeProposal
 from atrio_app.access.roles import Role
 from atrio_app.cases.values import (
     Analysis,
@@ -23,10 +24,14 @@ from atrio_app.cases.values import (
     State,
     Task,
 )
+from atrio_app.learning.values import LabelOrigin, ModelKind, Outcome, RoundState
 from atrio_app.store.columns import Moment, Packed, now
 
 Key = Annotated[int, mapped_column(primary_key=True)]
 CaseKey = Annotated[int, mapped_column(ForeignKey("cases.number"), primary_key=True)]
+OfCase = Annotated[
+    int, mapped_column(ForeignKey("cases.number", ondelete="CASCADE"), primary_key=True)
+]
 Text = Annotated[str, mapped_column(insert_default="")]
 Count = Annotated[int, mapped_column(insert_default=0)]
 Now = Annotated[datetime, mapped_column(insert_default=now)]
@@ -168,3 +173,102 @@ class AuditEntry(Base):
     action: Mapped[str]
     case_id: Mapped[str | None] = mapped_column(index=True)
     detail: Mapped[Text]
+
+
+class HoldOutKey(Base):
+    """One row, made with the database."""
+
+    __tablename__ = "hold_out"
+
+    key: Mapped[bytes] = mapped_column(primary_key=True)
+
+
+class Label(Base):
+    """A drawing that was submitted or imported for training. A signature is a label without one."""
+
+    __tablename__ = "labels"
+    __table_args__ = ({"sqlite_autoincrement": True},)  # A running round names labels by number.
+
+    number: Mapped[Key]
+    image: Mapped[str] = mapped_column(index=True)
+    """The id of a case or of an import."""
+    kind: Mapped[ModelKind]
+    origin: Mapped[LabelOrigin]
+    at: Mapped[Now]
+    username: Mapped[str]
+    author: Mapped[str]
+    every_frame: Mapped[bool]
+    model_version: Mapped[str | None]
+    duration_s: Mapped[float | None]
+    drawing: Mapped[Drawing] = mapped_column(Packed(Drawing), deferred=True)
+
+
+class Imported(Base):
+    __tablename__ = "imports"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[ModelKind]
+    patient: Mapped[str]
+    """The hold-out's pseudonym."""
+
+
+class CaseScore(Base):
+    """Without figures if the case could not be scored."""
+
+    __tablename__ = "scores"
+    __table_args__ = (Index("ix_scores_rank", "model_version", "uncertainty"),)
+
+    case_number: Mapped[OfCase]
+    model_version: Mapped[str]
+    images_digest: Mapped[str]
+    uncertainty: Mapped[float | None]
+    features: Mapped[tuple[float, ...] | None] = mapped_column(Packed(tuple[float, ...]))
+
+
+class Reproposal(Base):
+    """What a later model makes of a case, for labelling alone."""
+
+    __tablename__ = "reproposals"
+
+    case_number: Mapped[OfCase]
+    model_version: Mapped[str]
+    images_digest: Mapped[str]
+    proposal: Mapped[Proposal | VolumeProposal | None] = mapped_column(
+        Packed(Proposal | VolumeProposal)
+    )
+
+
+class Claim(Base):
+    __tablename__ = "claims"
+
+    case_number: Mapped[OfCase]
+    username: Mapped[str] = mapped_column(primary_key=True)
+    expires_at: Mapped[datetime]
+    skipped: Mapped[bool] = mapped_column(insert_default=False)
+
+
+class Round(Base):
+    """One training, and the model version that it made."""
+
+    __tablename__ = "rounds"
+
+    number: Mapped[Key]
+    kind: Mapped[ModelKind]
+    lineage: Mapped[str]
+    """The version in `models_folder` at the time; empty for the shipped models."""
+    author: Mapped[str]
+    effort: Mapped[float]
+    from_nothing: Mapped[bool]
+    state: Mapped[RoundState] = mapped_column(insert_default=RoundState.RUNNING)
+    progress: Mapped[float] = mapped_column(insert_default=0)
+    reason: Mapped[Text]
+    started_at: Mapped[Now]
+    cases: Mapped[Count]
+    unreadable: Mapped[Count]
+    finished_at: Mapped[datetime | None]
+    version: Mapped[str | None]
+    against: Mapped[str | None]
+    correction_s: Mapped[float | None]
+    outcome: Mapped[Outcome | None] = mapped_column(Packed(Outcome))
+    promoted_at: Mapped[datetime | None]
+    rolled_back_at: Mapped[datetime | None]

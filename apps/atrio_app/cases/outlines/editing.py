@@ -103,7 +103,7 @@ def review(record: Record, delineation: Delineation, table: ReferenceTable | Non
 
 def check_signable(seen: BiplaneReview) -> None:
     if seen.measurement.lav_max_ml is None:
-        raise AtrioError("Both views need an outline at end-systole before signing.")
+        raise AtrioError("Both views need an outline at end-systole first.")
     if len({tracing.cine.key for tracing in seen.delineation.tracings.values()}) == 1:
         raise AtrioError("One cine cannot be both the 2ch and the 4ch; choose another series.")
 

@@ -1,0 +1,91 @@
+"""MONAI Label's endpoints for active learning.
+
+Its own would rebuild the app in a subprocess for each task, and keep their state in memory.
+"""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from monailabel.interfaces.utils.app import app_instance
+from pydantic import ConfigDict
+
+from atrio_app.api import bodies
+from atrio_app.api.context import Caller, Server
+from atrio_app.cases.record import NotFoundError
+from atrio_app.label.tasks import Json, scoring_task, training_task
+from atrio_app.learning.progress import rounds_of
+from atrio_app.learning.sheets import Labelling
+from atrio_app.learning.values import ModelKind, RoundState
+from atrio_app.store import audit
+
+router = APIRouter()
+
+
+class Wish(bodies.Body):
+    model_config = ConfigDict(extra="ignore")  # Viewers send settings of their own.
+
+    kind: ModelKind = ModelKind.CINE
+
+
+class Training(bodies.Training):
+    client_id: str | None = None
+
+
+@router.post("/activelearning/{strategy}")
+def next_sample(strategy: str, server: Server, user: Caller, params: Wish | None = None) -> Any:
+    app = app_instance()
+    request = {"strategy": strategy, "kind": (params or Wish()).kind, "username": user.username}
+    sample = app.next_sample(request)
+    if sample.get("hidden"):
+        sample["delineation"] = Labelling(server, user, sample["id"]).blank()
+    return sample and sample | app.datastore().get_image_info(sample["id"])
+
+
+@router.post("/scoring/{method}")
+def score(method: ModelKind, user: Caller) -> Any:
+    return app_instance().scoring({"method": method, "username": user.username})
+
+
+@router.get("/scoring/")
+def scoring_status(server: Server, check_if_running: bool = False) -> Json:
+    scoring = server.scorer.status()
+    if check_if_running and not scoring.running:
+        raise NotFoundError("Nothing is being scored.")
+    return scoring_task(scoring)
+
+
+@router.delete("/scoring/")
+def stop_scoring(server: Server, user: Caller) -> Json:
+    server.scorer.stop()
+    with server.database.write() as session:
+        audit.record(session, user.username, "stopped scoring")
+    return scoring_status(server)
+
+
+@router.post("/train/{model}")
+def train(model: ModelKind, user: Caller, params: Training | None = None) -> Any:
+    request = (params or Training()).model_dump() | {"model": model, "username": user.username}
+    return app_instance().train(request)
+
+
+@router.get("/train/")
+def training_status(
+    server: Server,
+    every: Annotated[bool, Query(alias="all")] = False,
+    check_if_running: bool = False,
+) -> Json | list[Json]:
+    tasks = _training_tasks(server)
+    if not tasks or (check_if_running and tasks[-1]["state"] != RoundState.RUNNING):
+        raise NotFoundError("No training is running.")
+    return tasks if every else tasks[-1]
+
+
+@router.delete("/train/")
+def stop_training(server: Server, user: Caller) -> Json:
+    server.trainer.stop(user.username)
+    return next(reversed(_training_tasks(server)), {})
+
+
+def _training_tasks(server: Server) -> list[Json]:
+    rounds = [each for kind in ModelKind for each in rounds_of(server.trainer, kind)]
+    return [training_task(each) for each in sorted(rounds, key=lambda each: each.number)]

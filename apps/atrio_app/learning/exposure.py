@@ -1,0 +1,41 @@
+"""What a reviewer has seen of a study, by the audit trail, which no client can change."""
+
+from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy.orm import Session, aliased
+
+from atrio_app.learning.hold_out import HoldOut, is_held_out
+from atrio_app.store.audit import VIEWED_IMAGES
+from atrio_app.store.tables import AuditEntry, Case
+
+HANDED = "was handed the case"
+WITHHELD = "had the proposal hidden"
+SKIPPED = "skipped"
+LABELLED = "labelled"
+_SHOW_NO_OUTLINES = ("announced", VIEWED_IMAGES, HANDED, WITHHELD, SKIPPED, LABELLED)
+"""Any other action counts as seeing them, so that a new one cannot spoil the hold-out unnoticed."""
+
+
+def shown_to(username: str) -> ColumnElement[bool]:
+    """Whether they may have seen outlines of a `Case`'s study: inferers take any of its cases."""
+    sibling = aliased(Case)
+    return exists().where(
+        sibling.study_instance_uid == Case.study_instance_uid,
+        AuditEntry.case_id == sibling.id,
+        AuditEntry.actor == username,
+        AuditEntry.action.not_in(_SHOW_NO_OUTLINES),
+    )
+
+
+def is_hidden(session: Session, case: Case, username: str) -> bool:
+    """Whether a label that this person draws now can be one to compare models on."""
+    patient = HoldOut.of(session).patient(case.patient_id, case.study_instance_uid)
+    unseen = select(Case.number).where(Case.number == case.number, ~shown_to(username))
+    return is_held_out(patient) and session.scalar(unseen) is not None
+
+
+def was_withheld(session: Session, case: Case, username: str) -> bool:
+    """Whether the server has hidden the proposal from this person, and has not shown it since."""
+    entry = exists().where(
+        AuditEntry.case_id == case.id, AuditEntry.actor == username, AuditEntry.action == WITHHELD
+    )
+    return bool(session.scalar(select(entry))) and is_hidden(session, case, username)

@@ -1,0 +1,136 @@
+"""Labels with their pixels, read one at a time so that memory does not grow with their number."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import exists, select
+
+from atrio.arrays import Floats
+from atrio.errors import AtrioError
+from atrio.geometry.outline import Outline
+from atrio.learning.drawn import DrawnCine, DrawnScan
+from atrio.results import Delineation, Tracing
+from atrio.volumes import Segmentation
+from atrio_app.analysis.archive import ArchiveDownError
+from atrio_app.cases.record import latest
+from atrio_app.cases.values import State, Task
+from atrio_app.learning.hold_out import HoldOut, is_held_out
+from atrio_app.learning.images import cine_pixels, scan_voxels
+from atrio_app.learning.labels import Source, Standing, vouched
+from atrio_app.settings import Settings
+from atrio_app.store.database import Database, streamed
+from atrio_app.store.tables import Case, Label, Revision
+
+T = TypeVar("T")
+
+MAX_UNLABELLED = 40
+
+
+@dataclass
+class Material:
+    settings: Settings
+    database: Database
+    read: int = 0
+    unreadable: int = 0
+
+    def studies(
+        self, labels: Iterable[Standing], decoys: list[Floats] | None = None
+    ) -> Iterator[list[DrawnCine]]:
+        """Each study's views. Frames of its other cines are added to `decoys`."""
+
+        def views(label: Standing, drawing: Delineation, every_frame: bool) -> list[DrawnCine]:
+            pixels = cine_pixels(self.settings, label.source, drawing, decoys=decoys is not None)
+            if decoys is not None:
+                decoys.extend(pixels.decoys)
+            return [
+                DrawnCine(
+                    label.patient,
+                    view,
+                    pixels.views[view],
+                    tracing.cine.spacing_mm,
+                    _outlines(tracing, every_frame),
+                    tracing.es_frame if len(tracing.cine.frames) > 1 else None,
+                )
+                for view, tracing in drawing.tracings.items()
+            ]
+
+        return self._each(labels, views)
+
+    def scans(self, labels: Iterable[Standing]) -> Iterator[DrawnScan]:
+        """Of a stack, the chosen phase."""
+
+        def scan(label: Standing, drawing: Segmentation, _: bool) -> DrawnScan:
+            [voxels], lattice = (
+                scan_voxels(self.settings, label.source, drawing),
+                drawing.scan.lattice,
+            )
+            mask = lattice.spread(drawing.mask(drawing.phase)).T
+            return DrawnScan(label.patient, voxels, lattice.affine, mask)
+
+        return self._each(labels, scan)
+
+    def unlabelled_scans(self) -> Iterator[tuple[Floats, Floats]] | None:
+        """The newest 3D scans that wait for review, outside the hold-out."""
+        waiting = select(Case).where(
+            Case.state == State.REVIEW,
+            Case.task == Task.VOLUME,
+            ~exists().where(Label.image == Case.id),
+        )
+        with self.database.read() as session:
+            hold_out = HoldOut.of(session)
+            usable = (
+                case
+                for [case] in streamed(session, waiting.order_by(Case.number.desc()))
+                if not is_held_out(hold_out.patient(case.patient_id, case.study_instance_uid))
+            )
+            chosen = [
+                (
+                    Source(each.id, each.study_instance_uid),
+                    latest(session, each, Revision.delineation),
+                )
+                for each in list(islice(usable, MAX_UNLABELLED))
+            ]
+            usable.close()
+        return self._voxels(chosen) if chosen else None
+
+    def _voxels(self, cases: Iterable[tuple[Source, Any]]) -> Iterator[tuple[Floats, Floats]]:
+        for source, drawing in cases:
+            with _unless_gone():
+                yield scan_voxels(self.settings, source, drawing)[0], drawing.scan.lattice.affine
+
+    def _each(
+        self, labels: Iterable[Standing], load: Callable[[Standing, Any, bool], T]
+    ) -> Iterator[T]:
+        for label in labels:
+            with self.database.read() as session:
+                drawn = vouched(session, label)
+            found = None
+            with _unless_gone():
+                found = drawn and load(label, drawn.drawing, drawn.every_frame)
+            if found:
+                self.read += 1
+                yield found
+            else:
+                self.unreadable += 1
+
+
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    """One lost study must not end a round, but an archive that is down would lose them all."""
+    try:
+        yield
+    except ArchiveDownError:
+        raise
+    except AtrioError:
+        return
+
+
+def _outlines(tracing: Tracing, every_frame: bool) -> dict[int, Outline]:
+    return {
+        index: tracing.outlines[frame.key]
+        for index, frame in enumerate(tracing.cine.frames)
+        if frame.key in tracing.outlines and (every_frame or frame.key == tracing.end_systole)
+    }

@@ -1,0 +1,79 @@
+"""How a site's learning stands: its model, its labels and its rounds."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from atrio.errors import AtrioError
+from atrio.learning.comparison import MIN_PATIENTS
+from atrio_app.cases.detail import part_of
+from atrio_app.learning.labels import comparable, count_by_origin
+from atrio_app.learning.trainer import Trainer, obstacle
+from atrio_app.learning.values import LabelOrigin, ModelKind, Outcome, RoundState
+from atrio_app.learning.versions import is_offered, versions
+from atrio_app.store.tables import Round
+
+
+@dataclass(frozen=True)
+class RoundReport:
+    number: int
+    kind: ModelKind
+    author: str
+    started_at: datetime
+    finished_at: datetime | None
+    effort: float
+    from_nothing: bool
+    state: RoundState
+    progress: float
+    reason: str
+    version: str | None
+    against: str | None
+    cases: int
+    unreadable: int
+    correction_s: float | None
+    comparison: Outcome | None
+    offered: bool
+    promoted_at: datetime | None
+    rolled_back_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    active: str | None
+    """None if `models_folder` has no model of this kind."""
+    rollback_to: str | None
+    labels: dict[LabelOrigin, int]
+    hold_out_patients: int
+    min_hold_out_patients: int
+    obstacle: str
+    rounds: list[RoundReport]
+
+
+def progress_of(trainer: Trainer, kind: ModelKind) -> Progress:
+    rounds, settings = rounds_of(trainer, kind), trainer.settings
+    with trainer.database.read() as session:
+        try:
+            active, before, *_ = *versions(session, settings, kind), None
+            why = obstacle(session, kind)
+        except AtrioError as error:
+            active, before, why = None, None, str(error)
+        patients = len({each.patient for each in comparable(session, kind)})
+        labels = count_by_origin(session, kind)
+    return Progress(active, before, labels, patients, MIN_PATIENTS, why, rounds)
+
+
+def rounds_of(trainer: Trainer, kind: ModelKind) -> list[RoundReport]:
+    """The oldest first."""
+    trainer.notice_interruption()
+    with trainer.database.read() as session:
+        rows = session.scalars(select(Round).where(Round.kind == kind).order_by(Round.number))
+        return [
+            part_of(
+                RoundReport,
+                row,
+                comparison=row.outcome,
+                offered=is_offered(session, trainer.settings, row),
+            )
+            for row in rows
+        ]

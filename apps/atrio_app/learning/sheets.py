@@ -1,0 +1,213 @@
+"""Labelling a case for training. The case itself is only read."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from atrio.errors import AtrioError
+from atrio.results import Delineation, Proposal, Tracing
+from atrio.study import Cine, StudyInfo, View
+from atrio.volumes import Scan, VolumeProposal
+from atrio_app.access.roles import User
+from atrio_app.analysis import jobs
+from atrio_app.analysis.archive import ArchiveDownError
+from atrio_app.analysis.process import BusyError
+from atrio_app.cases.record import ConflictError, NotFoundError, Record, find_case, load_record
+from atrio_app.cases.review import Carry, Review
+from atrio_app.cases.rules import rules_for, up_to_date
+from atrio_app.cases.values import Analysis, Drawing, Headers, State, Task
+from atrio_app.learning import exposure, picking
+from atrio_app.learning.labels import last_given
+from atrio_app.learning.values import LabelOrigin, ModelKind
+from atrio_app.learning.versions import active_version
+from atrio_app.services import Services
+from atrio_app.store import audit
+from atrio_app.store.tables import Case, Label, Reproposal
+
+AnyProposal = Proposal | VolumeProposal
+
+_OF_THE_BODY = ("height-", "weight-", "body-size-")
+
+
+@dataclass(frozen=True)
+class Submitted:
+    origin: LabelOrigin
+    author: str
+    at: datetime
+    model_version: str | None
+    duration_s: float | None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    id: str
+    task: Task
+    kind: ModelKind
+    state: State
+    study: StudyInfo
+    cines: tuple[Cine, ...]
+    scans: tuple[Scan, ...]
+    hidden: bool
+    proposal: AnyProposal | None
+    review: Review
+    label: Submitted | None
+
+
+class Labelling:
+    """One reviewer with one case."""
+
+    def __init__(self, server: Services, user: User, case_id: str) -> None:
+        self._server, self._user = server, user
+        with server.database.read() as session:
+            self.case: Case = find_case(session, case_id)
+            self._record = load_record(session, self.case)
+            self.hidden = exposure.is_hidden(session, self.case, user.username)
+        self.headers: Headers = self._record.headers
+        self._rules, self._kind = rules_for(self.case.task), ModelKind.reading(self.case.task)
+
+    def sheet(self) -> Sheet:
+        case, headers, username = self.case, self.headers, self._user.username
+        with self._server.database.read() as session:
+            label = last_given(session, case.id, username if self.hidden else None)
+            start = label and label.drawing
+        self._server.viewings.record(
+            username, exposure.WITHHELD if self.hidden else "viewed", case.id
+        )
+        proposal = None if self.hidden else self._proposal()
+        start = start or (self.blank() if self.hidden else self._start(proposal))
+        return Sheet(
+            case.id,
+            case.task,
+            self._kind,
+            case.state,
+            headers.info,
+            headers.cines,
+            headers.scans,
+            self.hidden,
+            proposal,
+            self._review(up_to_date(case.task, start, headers)),
+            _submitted(label) if label else None,
+        )
+
+    def blank(self) -> Drawing:
+        """The chosen series with nothing on them, not even the choice of frame."""
+        drawing = self._start(self._record.proposal)
+        if isinstance(drawing, Delineation):
+            tracings = {view: undrawn(each.cine) for view, each in drawing.tracings.items()}
+            return replace(drawing, tracings=tracings)
+        return replace(drawing, masks={}, phase=0, biplane=None)
+
+    def measure(
+        self, drawing: Drawing, carry: Carry | None = None, pair_from: View | None = None
+    ) -> Review:
+        return self._review(self._rules.edited(drawing, self.headers, carry, pair_from))
+
+    def submit(self, drawing: Drawing, every_frame: bool, duration_s: float | None) -> Submitted:
+        seen, username = self.measure(drawing), self._user.username
+        self._rules.check_signable(seen)
+        # Either may have been shown: the case has its own, and inferers run the active model.
+        offered = [None if self.hidden else self._proposal(), self._record.proposal]
+        with self._server.database.write() as session:
+            origin, version = self._origin(
+                seen.delineation,
+                [each for each in offered if each],
+                exposure.was_withheld(session, self.case, username),
+            )
+            label = Label(
+                image=self.case.id,
+                kind=self._kind,
+                origin=origin,
+                username=username,
+                author=self._user.name,
+                model_version=version,
+                duration_s=duration_s,
+                every_frame=every_frame,
+                drawing=seen.delineation,
+            )
+            session.add(label)
+            picking.release(session, self.case, username)
+            audit.record(session, username, exposure.LABELLED, self.case.id, origin)
+        return _submitted(label)
+
+    def _origin(
+        self, drawing: Drawing, offered: list[AnyProposal], withheld: bool
+    ) -> tuple[LabelOrigin, str | None]:
+        for proposal in offered:
+            if not self._rules.verdicts(proposal.delineation, drawing):
+                return LabelOrigin.ACCEPTED, proposal.model_version
+        if withheld:
+            return LabelOrigin.HIDDEN, None
+        if offered:
+            return LabelOrigin.CORRECTED, offered[0].model_version
+        return LabelOrigin.DRAWN, None
+
+    def _start(self, proposal: AnyProposal | None) -> Drawing:
+        if self.case.state is State.SIGNED and self._record.signed_drawing:
+            return self._record.signed_drawing
+        if proposal:
+            return proposal.delineation
+        return self._rules.blank(self.headers, self._server.settings.method)
+
+    def _review(self, drawing: Drawing) -> Review:
+        """With only the warnings that follow from the drawing, and so nothing of the model's."""
+        seen = self._rules.review(
+            Record(Analysis(self.headers), None, None, {}, None), drawing, None
+        )
+        warnings = (x for x in seen.measurement.warnings if not x.code.startswith(_OF_THE_BODY))
+        return replace(seen, warnings=tuple(warnings))
+
+    def _proposal(self) -> AnyProposal | None:
+        """The active model's, so that corrections start from what the last round learnt."""
+        server, case, own = self._server, self.case, self._record.proposal
+        with server.database.read() as session:
+            version = active_version(session, server.settings, self._kind)
+            kept = session.get(Reproposal, case.number)
+        if own and own.model_version == version:
+            return own
+        if kept is None or (kept.model_version, kept.images_digest) != (
+            version,
+            case.images_digest,
+        ):
+            kept = Reproposal(
+                case_number=case.number,
+                model_version=version,
+                images_digest=case.images_digest,
+                proposal=self._propose(),
+            )
+            with server.database.write() as session:
+                session.merge(kept)
+        return kept.proposal or own
+
+    def _propose(self) -> AnyProposal | None:
+        worker, uid = self._server.interactive, self.case.study_instance_uid
+        found: tuple[Headers, AnyProposal]
+        try:
+            if self.case.task is Task.BIPLANE:
+                found = worker.run(jobs.propose, uid)
+            else:
+                found = worker.run(jobs.segment, uid, self.case.task)
+        except (ArchiveDownError, BusyError):
+            raise
+        except AtrioError:
+            return None
+        return found[1] if found[0] == self.headers else None
+
+
+def undrawn(cine: Cine) -> Tracing:
+    return Tracing(cine, cine.frames[0].key)
+
+
+def require_not_withheld(server: Services, user: User, case_id: str) -> None:
+    """Some clients run the model on whatever case they are handed, which would spoil its label."""
+    with server.database.read() as session, suppress(NotFoundError):
+        case = find_case(session, case_id)
+        if picking.holds_claim(session, case, user.username) and exposure.was_withheld(
+            session, case, user.username
+        ):
+            raise ConflictError(
+                "You were handed this case to draw without the proposal. Label it or skip it first."
+            )
+
+
+def _submitted(label: Label) -> Submitted:
+    return Submitted(label.origin, label.author, label.at, label.model_version, label.duration_s)

@@ -1,0 +1,70 @@
+"""`atrio label`: the labels that a site's models learn from."""
+
+from pathlib import Path
+
+import click
+
+from atrio.cli._state import state_option
+
+
+@click.group()
+def command() -> None:
+    """Import, list and remove labels for training. The server may keep running."""
+
+
+@command.command("import")
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@state_option
+def import_all(path: Path, state: Path) -> None:
+    """Copy in a labels.json with its images, or a folder with images/ and labels/ of NIfTI scans.
+
+    Patients of the splits `test` and `check` are left out.
+    """
+    from atrio_app.learning.imports import Importer
+    from atrio_app.settings import load_settings
+    from atrio_app.store.audit import COMMAND
+    from atrio_app.store.database import existing_database
+
+    importer = Importer(load_settings(state), existing_database(state), COMMAND)
+    items = []
+    for item in importer.everything_in(path):
+        items.append(item)
+        if item.image is None:
+            click.echo(f"{item.name}: not imported: {item.left_out or item.failure}", err=True)
+    imported = [item for item in items if item.image]
+    held_out = sum(item.held_out for item in imported)
+    click.echo(f"Imported {len(imported)} of {len(items)}; {held_out} are in the hold-out.")
+    if any(item.failure for item in items):
+        raise SystemExit(1)
+
+
+@command.command("list")
+@state_option
+def list_all(state: Path) -> None:
+    """Print each label's image id, kind, origin and use, the newest first."""
+    from atrio_app.learning.labels import standing
+    from atrio_app.learning.values import COMPARABLE, ModelKind
+    from atrio_app.store.database import existing_database
+
+    with existing_database(state).read() as session:
+        for kind in ModelKind:
+            for label in standing(session, kind):
+                compared = "comparison" if label.origin in COMPARABLE else "none"
+                use = compared if label.held_out else "training"
+                click.echo(f"{label.source.image}\t{kind}\t{label.origin}\t{use}")
+
+
+@command.command()
+@click.argument("images", nargs=-1, required=True)
+@state_option
+def remove(images: tuple[str, ...], state: Path) -> None:
+    """Remove the imported IMAGES, or the labels submitted for these cases. Signatures stay."""
+    from atrio_app.learning.imports import Importer
+    from atrio_app.settings import load_settings
+    from atrio_app.store.audit import COMMAND
+    from atrio_app.store.database import existing_database
+
+    importer = Importer(load_settings(state), existing_database(state), COMMAND)
+    for image in images:
+        importer.remove(image)
+        click.echo(f"Removed {image}")

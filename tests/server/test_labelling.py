@@ -1,0 +1,236 @@
+"""Picking and labelling cases, on true outlines. tests/learning runs the models."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import func, select, update
+
+from atrio.learning.comparison import MIN_PATIENTS
+from atrio.learning.strategies import Strategy
+from atrio_app.learning.hold_out import HoldOut, is_held_out
+from atrio_app.learning.labels import comparable, standing, vouched
+from atrio_app.learning.values import ModelKind
+from atrio_app.store.columns import now
+from atrio_app.store.tables import Case, CaseScore, Claim, Delivery
+from tests.server.site import ok, refused, roof_raised, with_info
+from tests.support.learning import patient_ids
+
+
+@pytest.fixture
+def cases(site):
+    """Makes cases of patients on one side of the hold-out, as the active model proposed them."""
+    version = progress(site)["active"]
+    site.analysis = replace(
+        site.analysis, proposal=replace(site.analysis.proposal, model_version=version)
+    )
+
+    def make(number=1, held_out=False):
+        ids = []
+        for patient in patient_ids(site.state, held_out, number):
+            analysis = with_info(site.analysis, patient={"id": patient})
+            ids.append(site.analysed(analysis)["id"])  # Ann has now seen it, and Ben has not.
+        return ids
+
+    return make
+
+
+def progress(site):
+    return ok(site.http.get("/api/learning"))["cine"]
+
+
+def next_for(site, who="ben", **wish):
+    return ok(site.client(who).post("/api/labelling/next", json=wish))
+
+
+def sheet(site, case_id, who="ben"):
+    return ok(site.client(who).get(f"/api/labelling/{case_id}"))
+
+
+def submit(site, case_id, delineation, who="ben", **more):
+    body = {"delineation": delineation, **more}
+    return site.client(who).post(f"/api/labelling/{case_id}/submit", json=body)
+
+
+def drawn(site, case_id):
+    return roof_raised(site.case(case_id)["proposal"]["delineation"])
+
+
+def labels(site, find=standing):
+    with site.database.read() as session:
+        return list(find(session, ModelKind.CINE))
+
+
+def test_a_label_records_its_origin_and_leaves_the_case_alone(site, cases):
+    [case_id] = cases()
+    before, start = site.case(case_id), sheet(site, case_id)
+    assert (start["hidden"], start["label"]) == (False, None)
+
+    label = ok(submit(site, case_id, start["review"]["delineation"], duration_s=4))["label"]
+    assert label["origin"] == "accepted"
+    assert (label["model_version"], label["duration_s"]) == (progress(site)["active"], 4)
+    after = ok(submit(site, case_id, drawn(site, case_id)))
+    assert after["label"]["origin"] == "corrected"
+    assert after["review"]["delineation"] == drawn(site, case_id)
+
+    assert site.case(case_id) == before
+    with site.database.read() as session:
+        assert session.scalar(select(func.count(Delivery.id))) == 0
+    assert [label.origin for label in labels(site)] == ["corrected"]
+
+
+def test_a_signature_is_a_label_while_it_stands(site, cases):
+    [case_id] = cases()
+    signed = ok(site.sign(site.case(case_id), duration_s=5))
+    assert progress(site)["labels"]["accepted"] == 1
+
+    review = ok(site.measure(signed, drawn(site, case_id)))
+    amended = ok(site.sign(signed, review, reason="The roof", duration_s=2))
+    [label] = labels(site)
+    assert (label.origin, label.duration_s) == ("corrected", 7)
+    with site.database.read() as session:
+        found = vouched(session, label)
+    assert not found.every_frame
+    assert found.drawing != site.analysis.proposal.delineation
+
+    ok(site.act(amended, "withdraw", reason="Wrong patient"))
+    assert labels(site) == []
+
+
+def test_a_flagged_signature_is_no_label_until_it_is_confirmed(site):
+    ok(site.sign(site.analysed(uid="2.25.0")))
+    flagged = site.analysed(uid="2.25.0", images="others")
+    assert labels(site) == []
+    ok(site.act(flagged, "confirm"))
+    assert len(labels(site)) == 1
+
+
+def test_a_hold_out_case_comes_with_nothing_of_the_models(site, cases):
+    [case_id] = cases(held_out=True)
+    ok(site.sign(site.case(case_id)))
+    assert next_for(site, "ann")["id"] is None
+
+    assert next_for(site, strategy="uncertainty") == {
+        "id": case_id,
+        "hidden": True,
+        "strategy": "random",
+        "reason": "",
+    }
+    blank = sheet(site, case_id)
+    tracings = blank["review"]["delineation"]["tracings"]
+    swap = {"view": "4ch", "cine_key": tracings["2ch"]["cine"]["key"]}
+    traced = ok(site.client("ben").post(f"/api/labelling/{case_id}/trace", json=swap))
+    assert blank["proposal"] is None
+    assert "knots" not in json.dumps([blank, traced])
+    assert {each["end_systole"] for each in tracings.values()} == {
+        each["cine"]["frames"][0]["sop_instance_uid"] for each in tracings.values()
+    }
+    assert "Both views" in refused(submit(site, case_id, blank["review"]["delineation"]), 422)
+
+    label = ok(submit(site, case_id, drawn(site, case_id)))["label"]
+    assert (label["origin"], label["model_version"]) == ("hidden", None)
+    assert progress(site)["hold_out_patients"] == 1
+    assert "knots" not in json.dumps(sheet(site, case_id, "root"))
+
+
+@pytest.mark.parametrize("look", ["case", "analyse", "empty draft"])
+def test_a_label_is_not_hidden_once_its_author_has_had_the_outlines(site, cases, look):
+    [case_id] = cases(held_out=True)
+    assert sheet(site, case_id)["hidden"]
+    method, path = {
+        "case": ("GET", ""),
+        "analyse": ("POST", "/analyse"),
+        "empty draft": ("DELETE", "/draft?base_revision=1"),
+    }[look]
+    assert ok(site.client("ben").request(method, f"/api/cases/{case_id}{path}"))["proposal"]
+
+    assert ok(submit(site, case_id, drawn(site, case_id)))["label"]["origin"] == "corrected"
+    assert labels(site, comparable) == []
+
+
+def test_nor_if_the_server_never_hid_anything_or_it_is_the_proposal(site, cases):
+    [case_id] = cases(held_out=True)
+    assert ok(submit(site, case_id, drawn(site, case_id)))["label"]["origin"] == "corrected"
+    proposed = site.case(case_id)["proposal"]["delineation"]
+    assert ok(submit(site, case_id, proposed))["label"]["origin"] == "accepted"
+    claim = submit(site, case_id, proposed, origin="hidden")
+    assert "no such key" in refused(claim, 422)
+
+
+def test_a_hidden_label_outlasts_later_ones_made_on_the_proposal(site, cases):
+    [case_id] = cases(held_out=True)
+    sheet(site, case_id)
+    ok(submit(site, case_id, drawn(site, case_id)))
+    ok(submit(site, case_id, site.case(case_id)["proposal"]["delineation"], "ann"))
+    ok(site.sign(site.case(case_id)))
+    assert [each.origin for each in labels(site) + labels(site, comparable)] == ["hidden"] * 2
+
+
+def test_reviewers_who_ask_at_once_get_different_cases(site, cases):
+    ids = cases(12)
+
+    def ask(number):
+        return site.services.hand_out(ModelKind.CINE, Strategy.RANDOM, f"reviewer-{number}").id
+
+    with ThreadPoolExecutor(16) as pool:
+        handed = list(pool.map(ask, range(16)))
+    assert sorted(filter(None, handed)) == sorted(ids)
+
+
+def test_a_claim_ends_by_expiry_by_skipping_or_with_a_label(site, cases):
+    [case_id] = cases()
+    assert next_for(site)["id"] == next_for(site)["id"] == case_id
+    assert "another reviewer" in next_for(site, "ann")["reason"]
+
+    with site.database.write() as session:
+        session.execute(update(Claim).values(expires_at=now() - timedelta(seconds=1)))
+    assert next_for(site, "ann")["id"] == case_id
+    assert site.http.post(f"/api/labelling/{case_id}/skip").status_code == 204
+    assert next_for(site, "ann")["id"] is None
+
+    assert next_for(site)["id"] == case_id
+    ok(submit(site, case_id, drawn(site, case_id)))
+    assert next_for(site)["id"] is None
+
+
+def test_strategies_use_the_active_models_scores_and_chance_without_them(site, cases):
+    ids, version = cases(7), progress(site)["active"]
+    first = next_for(site, strategy="uncertainty")
+    assert first["strategy"] == "random"
+    ids.remove(first["id"])
+    scores = {
+        first["id"]: (version, 0.1, 0),
+        ids[0]: ("an older one", 1.0, 50),
+        ids[1]: (version, 0.9, 1),
+        ids[2]: (version, 0.8, 9),
+        **dict.fromkeys(ids[3:], (version, 0.2, 99)),
+    }
+    with site.database.write() as session:
+        for case in session.scalars(select(Case)):
+            by, uncertainty, feature = scores[case.id]
+            row = CaseScore(case_number=case.number, images_digest=case.images_digest)
+            row.model_version, row.uncertainty, row.features = by, uncertainty, (feature,)
+            session.add(row)
+
+    assert next_for(site, strategy="diverse")["id"] == ids[2]
+    assert next_for(site, strategy="uncertainty")["id"] == ids[1]
+
+
+def test_the_hold_out_fills_as_reviewers_work(site, cases):
+    cases(MIN_PATIENTS, held_out=True)
+    cases(40)
+    # Half of all hand-outs go to it, so this fails by chance once in a million runs.
+    handed = [next_for(site) for _ in range(40)]
+    assert sum(each["hidden"] for each in handed) == MIN_PATIENTS
+    assert sum(each["hidden"] for each in handed[:25]) > 1
+
+
+def test_the_hold_out_is_a_fifth_and_takes_an_id_however_it_is_typed():
+    hold_out = HoldOut(bytes(32))
+    held = [n for n in range(2000) if is_held_out(hold_out.patient(str(n)))]
+    assert 350 < len(held) < 450
+    assert held[:5] == [13, 23, 32, 43, 52]  # Pinned, since it must never change.
+    assert len({hold_out.patient(each) for each in ("00ab12", " AB12 ", "ＡＢ１２")}) == 1  # noqa: RUF001
+    assert hold_out.patient("", "1.2.3") != hold_out.patient("", "1.2.4")

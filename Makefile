@@ -1,6 +1,7 @@
 # `make demo` and `make test` install what they need first, on Debian 12 or Ubuntu 24.04.
 
 PYTHON ?= python3
+WORKERS ?= 2
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
@@ -26,8 +27,9 @@ require = $(if $(call absent,$(1)),$(call apt_install,$(call absent,$(1))))
 demo: setup
 	exec $(BIN)/atrio up --demo $(ARGS)
 
+# One thread each, or the workers' idle threads would spin on each other's cores.
 test: lint
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --durations 15 $(ARGS)
 
 benchmarks: test-setup
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -7,6 +7,14 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+_SHARES_SERVERS_WITH = {"stack": "pipeline"}
+
+
+def pytest_itemcollected(item):
+    """Each folder runs whole in one of xdist's workers, so that its servers start once."""
+    folder = item.path.relative_to(Path(__file__).parent).parts[0]
+    item.add_marker(pytest.mark.xdist_group(_SHARES_SERVERS_WITH.get(folder, folder)))
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -13,6 +13,8 @@ from urllib.parse import parse_qsl
 import jwt
 import requests
 
+from tests.support.waiting import free_port
+
 
 @dataclass
 class Reply:
@@ -85,7 +87,7 @@ class Gateway:
         """Each SMART client's public key, by its id and key id."""
         self.capabilities = []
         self.scopes, self._assertions = [], set()
-        self.port, self._server = 0, None
+        self.port, self._server = free_port(), None
 
     @property
     def origin(self):
@@ -98,7 +100,7 @@ class Gateway:
     def start(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", self.port), _Handler)
         self._server.socket.listen(128)
-        self._server.gateway, self.port = self, self._server.server_port
+        self._server.gateway = self
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     def stop(self):

@@ -1,16 +1,25 @@
+import errno
+import random
 import socket
 import time
 
-_handed_out = set()
+# Below the kernel's own range, so that no connection takes a port while its server is down.
+_PORTS = range(20_000, 32_000)
+_claims = []
 
 
 def free_port():
-    """A port that is free now and that no other test was given."""
+    """A port that is free now and that no test, in this process or another, was given."""
     while True:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
-        if port not in _handed_out:
-            _handed_out.add(port)
+        port = random.SystemRandom().choice(_PORTS)
+        try:
+            # An abstract socket's name has one holder on the machine, until that process ends.
+            _claims.append(socket.create_server(f"\0atrio-port-{port}", family=socket.AF_UNIX))
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+        else:
             return port
 
 

@@ -1,4 +1,4 @@
-"""Divide a tree or an archive into jobs, from a few headers in each folder.
+"""Divide a tree into jobs, from a few headers in each folder.
 
 A job is usually one study. Its worker reads every header, and tells apart any others in it.
 """
@@ -8,43 +8,20 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path, PurePosixPath
-from urllib.parse import parse_qsl, urlsplit, urlunsplit
 
+from atrio.batch.job import Job
 from atrio.errors import AtrioError
-from atrio.reading.files import File, is_litter, is_zip, list_files
+from atrio.reading.elements import Stretches
+from atrio.reading.files import File, is_litter, is_other_archive, is_zip, list_files
 from atrio.reading.groups import group_by
 from atrio.reading.limits import MAX_FOLDER_DEPTH
 from atrio.reading.local import read_images
 from atrio.reading.nifti import biobank_view
 from atrio.reading.part10 import read_header
-from atrio.reading.scan import Stretches
 from atrio.reading.tags import Tags, text
 
 _SAMPLES = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Job:
-    name: str
-    """A path below the cohort's folder, or a Study Instance UID."""
-    root: str
-    """The cohort's folder, or the archive's address."""
-    parts: tuple[str, ...]
-    """Below `root`: ZIP files, and folders whose own files belong to the job."""
-    version: str
-    """Changes when the images do."""
-    aliases: tuple[str, ...] = ()
-    """The folder names that stand for this job's branch of the tree and no other."""
-
-    def files(self) -> list[File]:
-        root = Path(self.root)
-        return [
-            replace(file, name=f"{part}/{file.name}")
-            for part in self.parts
-            for file in _own_files(root / part)
-        ]
 
 
 @dataclass(frozen=True)
@@ -61,7 +38,8 @@ def jobs_in_tree(root: Path, skip: Collection[Path] = ()) -> list[Job]:
     root = root.resolve()
     tree = _Tree(root, {path.resolve() for path in skip})
     jobs = [found.job for found in (tree.walk(root) if root.is_dir() else tree.sample(root))]
-    jobs = [replace(job, name=root.name) if job.name == "." else job for job in jobs]
+    if all(job.name != root.name for job in jobs):
+        jobs = [replace(job, name=root.name) if job.name == "." else job for job in jobs]
     paths = [PurePosixPath(job.name) for job in jobs]
     branches = {branch for path in paths for branch in (path, *path.parents[:-1])}
     uses = Counter(_stem(branch.name) for branch in branches)
@@ -73,10 +51,6 @@ def jobs_in_tree(root: Path, skip: Collection[Path] = ()) -> list[Job]:
 
 def _stem(name: str) -> str:
     return name[:-4] if is_zip(name) else name
-
-
-def _own_files(path: Path) -> list[File]:
-    return list_files(path, descend=False)
 
 
 class _Tree:
@@ -95,7 +69,7 @@ class _Tree:
         if len(above) > MAX_FOLDER_DEPTH:
             raise AtrioError(f"Folders are nested deeper than the limit of {MAX_FOLDER_DEPTH}.")
         found = self.sample(folder)
-        empty = []
+        empty, packed = [], []
         for entry in entries:
             if entry.name.startswith(".") or is_litter(entry.name):
                 continue
@@ -105,7 +79,11 @@ class _Tree:
                     empty.append(Path(entry))
             elif is_zip(entry.name):
                 found += self.sample(Path(entry))
+            elif is_other_archive(entry.name):
+                packed.append(self._found(Path(entry), ""))
         found = self._joined(found, self._name(folder))
+        if all(each.job.name != self._name(folder) for each in found):
+            found += packed  # Beside a study's own images, it is no further study.
         if above or all(each.job.name == "." for each in found):
             return found
         # A top folder without images is a subject who would otherwise go missing unremarked.
@@ -114,7 +92,7 @@ class _Tree:
     def sample(self, path: Path) -> list[_Found]:
         """The job that a ZIP, or a folder's own files, make: one or none."""
         try:
-            files = [file for file in _own_files(path) if file.name.upper() != "DICOMDIR"]
+            files = [f for f in list_files(path, descend=False) if f.name.upper() != "DICOMDIR"]
             headers = _sampled_headers(files)
             pair = [file for file in files if biobank_view(file.name)]
             if not (headers or pair or path.is_file() or read_images(files)[1]):
@@ -122,7 +100,9 @@ class _Tree:
             stats = [path.stat()] if path.is_file() else [(path / f.name).stat() for f in files]
         except (AtrioError, OSError):
             return [self._found(path, "")]
-        version = _digest([(stat.st_size, stat.st_mtime_ns) for stat in stats])
+        # Another cohort's files may have the same names, sizes and times.
+        whose = [text(tags, "SOPInstanceUID") for tags in headers] or str(path)
+        version = _digest([whose, *((stat.st_size, stat.st_mtime_ns) for stat in stats)])
         studies = {(text(tags, "StudyInstanceUID"), text(tags, "PatientID")) for tags in headers}
         series = frozenset(text(tags, "SeriesInstanceUID") for tags in headers)
         study = studies.pop() if len(studies) == 1 and "StudyInstanceUID" in headers[0] else None
@@ -190,21 +170,3 @@ def _headers(files: Sequence[File]) -> Iterator[Tags]:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()[:16]
-
-
-def jobs_in_archive(query_url: str) -> list[Job]:
-    """The studies that a QIDO-RS search finds: its MR studies, unless it names a modality."""
-    from atrio.reading.archive import connect, search  # Its HTTP libraries are slow to import.
-
-    url = urlsplit(query_url)
-    path = url.path.rstrip("/").removesuffix("/studies")
-    root = urlunsplit((url.scheme, url.netloc, path, "", ""))
-    filters = {"ModalitiesInStudy": "MR"} | dict(parse_qsl(url.query))
-    if filters.keys() & {"limit", "offset"}:
-        raise AtrioError("Leave `limit` and `offset` out of the query; Atrio fetches every page.")
-    size = "NumberOfStudyRelatedInstances"
-    ask = partial(connect(root).search_for_studies, search_filters=filters, fields=[size])
-    return [
-        Job(text(tags, "StudyInstanceUID"), root, (), text(tags, size))
-        for tags in search(ask, "StudyInstanceUID")
-    ]

@@ -1,7 +1,7 @@
 """A cine together with its source, and the study that a set of them makes."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from pydicom import Dataset
@@ -11,6 +11,8 @@ from atrio.errors import AtrioError
 from atrio.reading import limits
 from atrio.reading.tags import Tags
 from atrio.study import Caution, Cine, StudyInfo
+
+_MAX_REASONS = 6
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,13 @@ class Contents:
     series: list[Tags]
     """A header from every MR series, cine or not."""
     damaged_files: int = 0
+
+
+def reasons_text(left_out: Iterable[LeftOut]) -> str:
+    """Why these were left out, in a few sentences. What may have been wanted comes first."""
+    ranked = sorted(left_out, key=lambda item: (item.code is None, item.origin.series_number or 0))
+    reasons = dict.fromkeys(f"{item.origin.label.capitalize()} {item.reason}." for item in ranked)
+    return " ".join(list(reasons)[:_MAX_REASONS])
 
 
 def cine_key(series_number: int | None, identity: str) -> str:

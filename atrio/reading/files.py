@@ -16,7 +16,11 @@ import pydicom
 from atrio.errors import AtrioError
 from atrio.reading import limits
 
-_LITTER = ("__MACOSX", "._", ".DS_Store", ".Trash", "$RECYCLE.BIN")
+_LITTER = (
+    *("__MACOSX", "._", ".DS_Store", ".Trash", "$RECYCLE.BIN"),
+    *("System Volume Information", "lost+found", "@eaDir"),
+)
+_OTHER_ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".7z", ".rar", ".iso")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError)
 
 
@@ -59,6 +63,11 @@ def is_litter(name: str) -> bool:
 
 def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
+
+
+def is_other_archive(name: str) -> bool:
+    """Whether files are packed in it in a way that Atrio does not read."""
+    return name.lower().endswith(_OTHER_ARCHIVES)
 
 
 def list_files(path: Path, *, descend: bool = True) -> list[File]:

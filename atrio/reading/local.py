@@ -6,9 +6,9 @@ from dataclasses import replace
 from pydicom import Dataset
 
 from atrio.reading import part10
+from atrio.reading.elements import Stretches
 from atrio.reading.files import DamagedFileError, File
 from atrio.reading.images import Image, check_frame_count, frames_of
-from atrio.reading.scan import Stretches
 from atrio.reading.screening import is_scanner_mr
 from atrio.reading.tags import count, text
 from atrio.reading.threads import in_threads

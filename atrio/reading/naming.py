@@ -6,11 +6,11 @@ from pathlib import Path
 
 from atrio.errors import AtrioError
 from atrio.reading.assembly import named_study, whole_study
-from atrio.reading.clips import Clip, Contents, Origin
+from atrio.reading.clips import Clip, ClipStudy, Contents, Origin, reasons_text
 from atrio.reading.files import File, list_files
 from atrio.reading.nifti import biobank_view
 from atrio.reading.sources import is_url, read_listed, read_source
-from atrio.study import Cine, Study, View
+from atrio.study import Caution, Cine, Study, View
 
 Picker = Callable[[Study, View], Cine]
 """Chooses the cine of a study that best shows a view."""
@@ -43,7 +43,11 @@ def with_views(
         raise AtrioError("--2ch and --4ch name the same cine. Name a different one for each view.")
     if len(clips) == len(View):
         return named_study(list(clips.values())), cines
-    return whole_study(contents, list(clips.values())), cines
+    study = whole_study(contents, list(clips.values()))
+    if not (study.cines or study.cautions):
+        why = f"{reasons_text(contents.left_out)} `atrio segment` takes 3D scans."
+        study = ClipStudy(study.info, [], [Caution("no-cine", why.strip())])
+    return study, cines
 
 
 def open_cine(source: str | Path | None, view: View, name: str) -> tuple[Study, Cine]:
@@ -89,7 +93,9 @@ class _Place:
             return _cines(Contents(clips, left_out, []), view)
         if files := inside or (_at_path(Path(name)) if name else []):
             return _cines(read_listed(files), view)
-        numbers = sorted({c.cine.series_number for c in self.contents.clips} - {None}, key=str)
+        numbers = sorted(
+            {n for c in self.contents.clips if (n := c.cine.series_number) is not None}
+        )
         raise AtrioError(
             f"--{view} names no series, folder or file."
             + (f" The cines are in series {', '.join(map(str, numbers))}." if numbers else "")

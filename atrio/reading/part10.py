@@ -17,8 +17,8 @@ from pydicom.uid import (
 )
 
 from atrio.reading import limits
+from atrio.reading.elements import PIXEL_DATA, UNDEFINED_LENGTH, ElementReader, Stretches
 from atrio.reading.files import DamagedFileError, File
-from atrio.reading.scan import PIXEL_DATA, UNDEFINED_LENGTH, Scanner, Stretches
 from atrio.reading.screening import is_scanner_mr
 from atrio.reading.tags import Tags, count, from_dataset, text
 
@@ -81,16 +81,16 @@ def _is_whole(header: Header, stream: IO[bytes], size: int) -> bool:
 
 def _parse(data: bytes, seen: Stretches) -> Header:
     data, at, syntax = _data_set(data, limits.MAX_HEADER_BYTES)
-    scanner = Scanner(data, at, little_endian=syntax != ExplicitVRBigEndian)
-    implicit = scanner.is_implicit()
-    tags = scanner.header(implicit, seen)
+    reader = ElementReader(data, at, little_endian=syntax != ExplicitVRBigEndian)
+    implicit = reader.is_implicit()
+    tags = reader.header(implicit, seen)
     syntax = syntax or (ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian)
-    return Header(tags, syntax, *(scanner.pixels or (None, 0)))
+    return Header(tags, syntax, *(reader.pixels or (None, 0)))
 
 
 def _data_set(data: bytes, most_bytes: int) -> tuple[bytes, int, str]:
     """The bytes that hold a file's data set, where in them it starts, and its transfer syntax."""
-    meta = Scanner(data, 132 if data[128:132] == b"DICM" else 0)
+    meta = ElementReader(data, 132 if data[128:132] == b"DICM" else 0)
     syntax = text(meta.data_set(implicit=False, before=_AFTER_FILE_META), "TransferSyntaxUID")
     if syntax != DeflatedExplicitVRLittleEndian:
         return data, meta.at, syntax

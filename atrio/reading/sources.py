@@ -8,12 +8,10 @@ from pathlib import Path
 from atrio.errors import AtrioError
 from atrio.reading.cines import sort_into_cines
 from atrio.reading.clips import Contents
-from atrio.reading.files import File, list_files
+from atrio.reading.files import File, is_other_archive, list_files
 from atrio.reading.groups import group_by
 from atrio.reading.local import read_images
 from atrio.reading.nifti import biobank_view, is_nifti, read_nifti
-
-ALL_DAMAGED = "The DICOM files are truncated or damaged. Export the study again."
 
 
 def is_url(source: str | Path) -> bool:
@@ -65,8 +63,17 @@ def _or_nifti(contents: Contents, files: Sequence[File]) -> Contents:
         return contents
     if volumes:
         raise AtrioError("There are several NIfTI files here. Name the views with --2ch and --4ch.")
-    if contents.damaged_files:
-        raise AtrioError(ALL_DAMAGED)
-    raise AtrioError(
-        "No MR images were found. Give a folder, ZIP or DICOMDIR of a cardiac MR study."
+    raise no_images(files, damaged=bool(contents.damaged_files))
+
+
+def no_images(files: Sequence[File], *, damaged: bool) -> AtrioError:
+    if damaged:
+        return AtrioError("The DICOM files are truncated or damaged. Export the study again.")
+    if any(is_other_archive(file.name) for file in files):
+        return AtrioError(
+            "No MR images were found. Unpack the archive first: Atrio reads only ZIP."
+        )
+    return AtrioError(
+        "No MR images were found. Give a NIfTI file (.nii or .nii.gz), or a folder, ZIP or "
+        "DICOMDIR of a cardiac MR study."
     )

@@ -26,10 +26,10 @@ _KEYWORDS = """
     EchoNumbers ProtocolName TriggerTime NominalInterval FrameTime CardiacNumberOfImages
     StudyInstanceUID SeriesInstanceUID SeriesNumber AcquisitionNumber InstanceNumber
     ImagePositionPatient ImageOrientationPatient TemporalPositionIdentifier SliceLocation
-    NumberOfStudyRelatedInstances NumberOfTemporalPositions TransferSyntaxUID
+    NumberOfStudyRelatedSeries NumberOfStudyRelatedInstances NumberOfTemporalPositions
     NumberOfSeriesRelatedInstances SamplesPerPixel PhotometricInterpretation NumberOfFrames Rows
     Columns PixelSpacing BitsAllocated BitsStored PixelRepresentation RescaleIntercept RescaleSlope
-    MRAcquisitionType BodyPartExamined
+    MRAcquisitionType BodyPartExamined TransferSyntaxUID
 
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence PixelMeasuresSequence
     PlanePositionSequence PlaneOrientationSequence PixelValueTransformationSequence

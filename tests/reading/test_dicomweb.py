@@ -119,7 +119,14 @@ def test_raw_data_is_neither_downloaded_nor_reported(orthanc, two, four):
     study = open_dicomweb(client, orthanc.store(two + raw))
 
     assert (len(study.cines), study.cautions) == (1, ())
-    assert all("metadata" in address or "/series?" in address for address in asked)
+    assert all("metadata" in address or "?" in address for address in asked)
+
+
+def test_a_study_that_the_archive_lists_only_in_part_is_refused(two, four, tmp_path):
+    with running_orthanc(tmp_path, LimitFindResults=1) as limited:
+        study_uid = limited.store(two[:1] + four[:1] + other_series(four[:1]))
+        with pytest.raises(AtrioError, match=r"only \d of the study's 3 series"):
+            open_dicomweb(limited.dicomweb(), study_uid)
 
 
 def test_files_stored_without_a_preamble_give_an_error_that_says_so(orthanc, four):

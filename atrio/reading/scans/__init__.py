@@ -10,7 +10,7 @@ from atrio.reading.nifti import is_nifti
 from atrio.reading.scans.blocks import BlockStudy
 from atrio.reading.scans.nifti import read_nifti_scan
 from atrio.reading.scans.sorting import scan_study
-from atrio.reading.sources import ALL_DAMAGED, is_url
+from atrio.reading.sources import is_url, no_images
 from atrio.volumes import ScanStudy
 
 if TYPE_CHECKING:
@@ -49,9 +49,4 @@ def _open(source: str | Path) -> BlockStudy:
         return read_nifti_scan(volumes[0])
     if volumes:
         raise AtrioError("There are several NIfTI files here. Give the one to segment.")
-    if damaged_folders:
-        raise AtrioError(ALL_DAMAGED)
-    raise AtrioError(
-        "No MR images were found. Give a NIfTI file (.nii or .nii.gz), or a folder, ZIP or "
-        "DICOMDIR of DICOM images."
-    )
+    raise no_images(files, damaged=bool(damaged_folders))

@@ -9,7 +9,7 @@ from pydicom import Dataset
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
 from atrio.reading import limits
-from atrio.reading.clips import LeftOut, Origin, matrix_fault
+from atrio.reading.clips import LeftOut, Origin, matrix_fault, reasons_text
 from atrio.reading.naming import is_called
 from atrio.study import Caution, StudyInfo
 from atrio.volumes import Scan
@@ -74,10 +74,9 @@ class BlockStudy:
         if name and not left_out:
             keys = ", ".join(scan.key for scan in self.scans) or "none"
             raise AtrioError(f"--series names no series or scan. The study's scans: {keys}.")
-        ranked = sorted(left_out, key=lambda item: item.code is None)
-        reasons = dict.fromkeys(f"{x.origin.label.capitalize()} {x.reason}." for x in ranked)
         raise AtrioError(
-            " ".join(["There is no 3D scan or cine stack to measure.", *list(reasons)[:6]])
+            f"There is no 3D scan or cine stack to measure. {reasons_text(left_out)} "
+            "`atrio measure` takes 2ch and 4ch cines."
         )
 
     def _block(self, scan: Scan) -> Block:

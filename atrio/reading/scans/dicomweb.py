@@ -6,8 +6,9 @@ from dicomweb_client import DICOMwebClient
 
 from atrio.reading import limits
 from atrio.reading.acquisition import origin_of
+from atrio.reading.archived_study import ArchivedStudy
 from atrio.reading.clips import LeftOut
-from atrio.reading.dicomweb import ArchivedStudy, cine_purpose, still_series
+from atrio.reading.dicomweb import cine_purpose, still_series
 from atrio.reading.images import plane_of
 from atrio.reading.scans.blocks import BlockStudy
 from atrio.reading.scans.parallel import by_orientation

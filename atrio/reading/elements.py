@@ -32,7 +32,7 @@ Stretches = dict[tuple[object, ...], tuple[bytes, Tags]]
 """By its end and its encoding, the bytes that a stretch of header last had, and what they held."""
 
 
-class Scanner:
+class ElementReader:
     """Reads as far as the bytes make sense, so that a truncated file still shows its series."""
 
     def __init__(self, data: bytes, at: int, *, little_endian: bool = True) -> None:

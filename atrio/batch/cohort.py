@@ -10,9 +10,10 @@ from tqdm import tqdm
 
 from atrio import __version__
 from atrio.batch import gallery, work
-from atrio.batch.discovery import jobs_in_archive, jobs_in_tree
+from atrio.batch.discovery import jobs_in_tree
 from atrio.batch.journal import open_journal
-from atrio.batch.rows import write_csv
+from atrio.batch.query import jobs_in_archive
+from atrio.batch.rows import require_replaceable, write_csv
 from atrio.batch.sizes import read_sizes
 from atrio.batch.workers import on_dask, on_this_machine
 from atrio.errors import AtrioError
@@ -38,7 +39,7 @@ def measure_cohort(
     *,
     sizes: str | Path | None = None,
     method: Method | None = None,
-    models_folder: Path | None = None,
+    models_folder: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
@@ -47,16 +48,20 @@ def measure_cohort(
 
     `sizes` is a CSV table of heights and weights. A second call resumes from where the first ended.
     """
-    out = Path(out)
+    out = Path(out).expanduser()
+    models = Path(models_folder).expanduser().resolve() if models_folder else None
     folder = out.with_name(f"{out.stem}_gallery")
-    _require_replaceable(out)
+    require_replaceable(out)
     settings = work.Settings(
         method=method or Method(),
-        sizes=pickle.dumps(read_sizes(Path(sizes)) if sizes else None),
-        models_folder=models_folder and models_folder.resolve(),
-        model_version=Models.load(models_folder, threads=1).version,
+        sizes=pickle.dumps(read_sizes(Path(sizes).expanduser()) if sizes else None),
+        models_folder=models,
+        model_version=Models.load(models, threads=1).version,
     )
-    jobs = jobs_in_archive(str(source)) if is_url(source) else jobs_in_tree(Path(source), [folder])
+    if is_url(source):
+        jobs = jobs_in_archive(str(source))
+    else:
+        jobs = jobs_in_tree(Path(source).expanduser(), [folder])
     if not jobs:
         raise AtrioError("No studies were found: no DICOM, no ZIP and no la_2ch/la_4ch NIfTI pair.")
 
@@ -84,12 +89,3 @@ def measure_cohort(
     return CohortSummary(
         measured, failed, measured - measured_now, not_in_table if sizes else 0, page
     )
-
-
-def _require_replaceable(out: Path) -> None:
-    if out.exists() and out.stat().st_size:
-        with out.open("rb") as file:
-            if b"lav_max_ml" not in file.readline(4096):
-                raise AtrioError(
-                    f"{out} exists and holds no results of Atrio's. Choose another name."
-                )

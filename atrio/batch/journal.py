@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from atrio.batch.discovery import Job
+from atrio.batch.job import Job
 from atrio.batch.rows import Row
 from atrio.errors import AtrioError
 

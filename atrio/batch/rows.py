@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from atrio.api import MeasuredStudy
+from atrio.errors import AtrioError
 from atrio.measurement.summary import summarise
 from atrio.study import StudyInfo, View
 
@@ -28,6 +29,7 @@ COLUMNS = (
 
 # A spreadsheet set to split at semicolons starts a new cell at each, even inside our quotes.
 _FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+_LONGEST_HEADER = 1 << 16
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -66,6 +68,19 @@ def _identity(info: StudyInfo) -> Row:
         "study_date": info.study_date.isoformat() if info.study_date else None,
         "study_instance_uid": info.study_instance_uid,
     }
+
+
+def require_replaceable(path: Path) -> None:
+    """Only a table with no column of the user's own may be written over."""
+    if not (path.exists() and path.stat().st_size):
+        return
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        names = set(re.findall(r'[^,;\t"\n]+', file.readline(_LONGEST_HEADER)))
+    if not {"status", "lav_max_ml"} <= names <= set(COLUMNS):
+        raise AtrioError(
+            f"{path} exists, and holds more than results of Atrio's. Rename it, or choose "
+            "another name."
+        )
 
 
 def write_csv(rows: Iterable[Row], path: Path) -> None:

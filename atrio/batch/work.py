@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from atrio.api import best_cine, measure_opened, with_entered
-from atrio.batch.discovery import Job
+from atrio.batch.job import Job
 from atrio.batch.rows import Row, failed_row, measured_row
 from atrio.batch.sizes import SizeTable
 from atrio.errors import AtrioError

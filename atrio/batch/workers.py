@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExe
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 
-from atrio.batch.discovery import Job
+from atrio.batch.job import Job
 from atrio.batch.rows import failed_row
 from atrio.batch.work import Outcome
 from atrio.errors import AtrioError
@@ -25,6 +25,7 @@ def on_this_machine(work: Work, jobs: Iterable[Job], workers: int | None) -> Don
     workers = workers or usable or 1
     waiting = iter(jobs)
     while suspects := (yield from _in_processes(work, waiting, workers)):
+        _require_workers_to_start()
         # One dying worker takes the pool with it, so try its neighbours' jobs again, each alone.
         for job in suspects:
             if (yield from _in_processes(work, iter([job]), 1)):
@@ -36,8 +37,7 @@ def _in_processes(
 ) -> Generator[tuple[Job, list[Outcome]], None, list[Job]]:
     """Returns the jobs that were under way, if a worker dies."""
     running: dict[Future[list[Outcome]], Job] = {}
-    # Not forked: ONNX Runtime's threads do not survive it.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    pool = _pool(workers)
     try:
         for future in _completed(pool, work, jobs, running, lambda: 2 * workers):
             yield running[future], future.result()
@@ -46,6 +46,20 @@ def _in_processes(
     finally:
         pool.shutdown(cancel_futures=True)
     return []
+
+
+def _require_workers_to_start() -> None:
+    with _pool(1) as pool:
+        if pool.submit(os.getpid).exception():
+            raise AtrioError(
+                "The worker processes cannot start. In a script, call `measure_cohort` under "
+                '`if __name__ == "__main__":`.'
+            )
+
+
+def _pool(workers: int) -> ProcessPoolExecutor:
+    # Not forked: ONNX Runtime's threads do not survive it.
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
 
 
 def _start_worker() -> None:

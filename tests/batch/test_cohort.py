@@ -10,7 +10,7 @@ from PIL import Image
 
 from atrio.api import measure_study
 from atrio.batch import measure_cohort
-from atrio.batch.discovery import Job
+from atrio.batch.job import Job
 from atrio.batch.workers import on_this_machine
 from atrio.cli import main
 from tests.batch.crashing import die_on_seven
@@ -119,6 +119,15 @@ def test_a_study_that_kills_its_worker_fails_alone():
     assert sorted((int(row["study"]), row["status"]) for row in done) == [
         (index, "failed" if index == 7 else "measured") for index in range(6, 11)
     ]
+
+
+def test_a_script_without_a_main_guard_is_told_so(subjects, tmp_path):
+    call = f"measure_cohort({str(subjects[0].folder)!r}, 'results.csv', workers=1)"
+    (tmp_path / "run.py").write_text(f"from atrio.batch import measure_cohort\n{call}\n")
+    done = subprocess.run([sys.executable, "run.py"], cwd=tmp_path, capture_output=True, text=True)
+
+    assert "__main__" in done.stderr.splitlines()[-1]
+    assert not (tmp_path / "results.csv").exists()
 
 
 def test_a_dicomweb_query(orthanc, subjects, first_run, tmp_path):

@@ -1,7 +1,10 @@
 import os
 import shutil
 
+import pytest
+
 from atrio.batch.discovery import jobs_in_tree
+from atrio.errors import AtrioError
 from atrio.reading.sources import read_each_study
 from tests.reading.studies import zipped
 
@@ -20,6 +23,7 @@ def test_a_study_is_the_folder_that_holds_its_series(subjects, tmp_path):
     (tmp_path / "site" / "b" / "notes.txt").write_text("Not an image.")
     (tmp_path / "site" / "loop").symlink_to(tmp_path)
     copy(subjects[0], tmp_path / "__MACOSX")
+    (tmp_path / "lost+found").mkdir()
 
     assert layout(tmp_path) == {
         "site/a": ("site/a/2ch", "site/a/4ch"),
@@ -76,6 +80,32 @@ def test_what_is_broken_or_empty_is_kept_for_a_row(subjects, tmp_path):
     (tmp_path / "1001" / "la_2ch.nii.gz").touch()
 
     assert sorted(layout(tmp_path)) == ["1001", "broken.zip", "empty", "good"]
+
+
+def test_an_archive_that_is_no_zip_is_kept_for_a_row_unless_it_lies_in_a_study(subjects, tmp_path):
+    (copy(subjects[0], tmp_path / "site" / "a") / "raw.tar").touch()
+    (tmp_path / "site" / "b.tar.gz").touch()
+    jobs = jobs_in_tree(tmp_path)
+
+    assert [job.name for job in jobs] == ["site/a", "site/b.tar.gz"]
+    with pytest.raises(AtrioError, match="Unpack the archive"):
+        read_each_study(jobs[1].files())[""]()
+
+
+def test_a_study_may_lie_in_the_cohorts_folder_and_another_in_its_namesake(subjects, tmp_path):
+    copy(subjects[0], tmp_path / "a", "4ch")
+    copy(subjects[1], tmp_path / "a" / "a")
+
+    assert list(layout(tmp_path / "a")) == [".", "a"]
+
+
+def test_another_cohorts_files_of_the_same_name_size_and_time_are_not_resumed(tmp_path):
+    for site in "ab":
+        (tmp_path / site / "1").mkdir(parents=True)
+        (tmp_path / site / "1" / "la_2ch.nii").write_text(site)
+        os.utime(tmp_path / site / "1" / "la_2ch.nii", (0, 0))
+
+    assert jobs_in_tree(tmp_path / "a")[0].version != jobs_in_tree(tmp_path / "b")[0].version
 
 
 def test_a_folder_name_that_recurs_identifies_nobody(subjects, tmp_path):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atrio.batch import gallery
-from atrio.batch.discovery import Job
+from atrio.batch.job import Job
 from atrio.batch.journal import open_journal
-from atrio.batch.rows import write_csv
+from atrio.batch.rows import require_replaceable, write_csv
 from atrio.errors import AtrioError
 
 
@@ -27,6 +27,18 @@ def test_text_and_negative_numbers_are_left_alone(tmp_path):
 
     (row,) = csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
     assert (row["study"], row["booster_strain_percent"]) == ("Zoë, 2-a", "-1.5")
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+def test_results_may_be_replaced_until_the_user_adds_a_column(delimiter, tmp_path):
+    write_csv([], path := tmp_path / "a.csv")
+    header = path.read_text("utf-8-sig").strip().replace(",", delimiter)
+    path.write_text(header)
+    require_replaceable(path)
+
+    path.write_text(f"{header}{delimiter}Checked by")
+    with pytest.raises(AtrioError, match="holds more than results"):
+        require_replaceable(path)
 
 
 def test_the_gallery_is_paged_with_the_least_confident_first_and_text_as_text(tmp_path):

@@ -68,6 +68,8 @@ class Images:
     spacing_mm: Spacing | None
     cine: Cine | None = None
     """None for pictures."""
+    patient_id: str = ""
+    """As the images give it."""
 
 
 def read_labels(path: Path, splits: Collection[str] | None = None) -> list[Label]:
@@ -110,22 +112,33 @@ def load_images(label: Label) -> Images:
     """Every frame of the label's source, in time order."""
     path = label.folder / label.source
     candidates = path.iterdir() if path.is_dir() else [path]
-    pictures = [each for each in candidates if each.suffix.lower() in _PICTURES]
-    images = _from_pictures(label, pictures) if pictures else _from_study(label)
-    if max([label.scored_frame, *label.outlines]) >= len(images.pixels):
+    files = [each for each in candidates if not each.name.startswith(".")]
+    pictures = [each for each in files if each.suffix.lower() in _PICTURES]
+    last = max([label.scored_frame, *label.outlines])
+    # Too few pictures among other files are the thumbnails of DICOM images.
+    of_pictures = len(pictures) > last or 0 < len(pictures) == len(files)
+    images = _from_pictures(label, pictures) if of_pictures else _from_study(label)
+    if last >= len(images.pixels):
         raise AtrioError(f"The label names a frame beyond the {len(images.pixels)} that there are.")
     return images
 
 
 def _from_pictures(label: Label, paths: list[Path]) -> Images:
-    frames = []
-    for path in sorted(paths, key=lambda each: [int(n) for n in re.findall(r"\d+", each.stem)]):
-        if not path.name.startswith("."):
-            with Image.open(path) as picture:
-                frames.append(np.asarray(picture.convert("F")))
+    numbered = {tuple(map(int, re.findall(r"\d+", path.stem))): path for path in paths}
+    if len(numbered) < len(paths):
+        raise AtrioError("Each picture of a cine needs a number of its own in its name.")
+    frames = [_read_picture(numbered[number]) for number in sorted(numbered)]
     if len({frame.shape for frame in frames}) != 1:
         raise AtrioError("The pictures of one cine must all have the same size.")
     return Images(np.stack(frames), label.spacing_mm)
+
+
+def _read_picture(path: Path) -> Floats:
+    try:
+        with Image.open(path) as picture:
+            return np.asarray(picture.convert("F"))
+    except Image.DecompressionBombError as error:
+        raise AtrioError("A picture is far larger than a frame of a cine.") from error
 
 
 def _from_study(label: Label) -> Images:
@@ -141,7 +154,7 @@ def _from_study(label: Label) -> Images:
         source, colon, series = label.source.rpartition(":")
         name = series if colon else str(label.folder / label.source)
         study, cine = open_cine(_located(label, source) if colon else None, label.view, name)
-    return Images(study.pixels(cine), cine.spacing_mm, cine)
+    return Images(study.pixels(cine), cine.spacing_mm, cine, study.info.patient.id)
 
 
 def _located(label: Label, study: str) -> str | Path:
@@ -157,7 +170,7 @@ def _label(row: dict[str, Any], folder: Path) -> Label:
         )
     outlines = {_frame(frame): _outline(knots) for frame, knots in row["outlines"].items()}
     es = None if row.get("es") is None else _frame(row["es"])
-    quality = _one_of("quality", row.get("quality", "good"), ("good", "fair", "unusable"))
+    quality = _one_of("quality", row.get("quality") or "good", ("good", "fair", "unusable"))
     if quality != "unusable" and (es or 0) not in outlines:
         raise ValueError(f"frame {es or 0} needs an outline (a cine is scored at its `es`)")
     valve, spacing_mm = row.get("valve"), row.get("spacing_mm")

@@ -1,6 +1,7 @@
 """An evaluation, written as one HTML page and as JSON."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -26,6 +27,8 @@ MASK_TITLES = {
     "dice_padded": "Dice with the field padded",
 }
 _WORST_CASES = 12
+_LOGIN = re.compile(r'(?<=://)[^/\s"<]*@')
+"""The user name and password that a source's URL may hold."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def _write(
     folder: Path, template: str, run: Run, evaluation: Evaluation | MaskEvaluation, **more: object
 ) -> None:
     document = json.dumps(asdict(run) | asdict(evaluation), indent=1, allow_nan=False)
-    (folder / "report.json").write_text(document + "\n")
+    (folder / "report.json").write_text(_LOGIN.sub("", document) + "\n")
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
@@ -82,7 +85,7 @@ def _write(
         research_use=RESEARCH_USE,
         **more,
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / "report.html").write_text(_LOGIN.sub("", page), encoding="utf-8")
 
 
 def number_text(value: float | None, decimals: int = 1) -> str:

@@ -71,6 +71,14 @@ def test_a_blank_image_counts_and_a_missing_one_is_named(tmp_path):
     assert "<script>" not in page
 
 
+def test_the_report_leaves_out_a_password_in_a_source(tmp_path):
+    Image.new("L", (128, 128)).save(tmp_path / "blank.png")
+    atrio_evaluate(tmp_path, [BLANK, BLANK | {"source": "https://me:secret@pacs.invalid/:8"}])
+    figures, page = report(tmp_path)
+    assert list(figures["unreadable"]) == ["https://pacs.invalid/:8 (4ch)"]
+    assert "secret" not in page
+
+
 @pytest.mark.parametrize("options", [[], ["--split", "tset"]])
 def test_splits_are_never_mixed_unasked(tmp_path, options):
     rows = [BLANK | {"split": "train"}, BLANK | {"split": "test", "source": "other.png"}]

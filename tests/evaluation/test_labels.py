@@ -10,6 +10,7 @@ from atrio.evaluation.labels import load_images, read_labels, split_of
 from atrio.measurement import measure
 from atrio.results import Delineation, Tracing
 from atrio.study import BodySize
+from sample_data import write_study
 
 ROW = {
     "source": "cine",
@@ -50,6 +51,21 @@ def test_pictures_are_read_in_the_order_of_their_numbers(tmp_path):
     images = load_images(label)
     assert (images.pixels.shape, images.spacing_mm) == ((12, 10, 20), (1, 2))
     assert images.pixels[:, 0, 0].tolist() == list(range(12))
+
+
+def test_pictures_whose_names_give_no_order_are_refused(tmp_path):
+    (tmp_path / "cine").mkdir()
+    for name in [*map(str, range(12)), "3 copy"]:
+        Image.new("L", (20, 10)).save(tmp_path / "cine" / f"{name}.png")
+    with pytest.raises(AtrioError, match="a number of its own"):
+        load_images(read(tmp_path, [ROW])[0])
+
+
+def test_a_thumbnail_does_not_hide_the_dicom_files_beside_it(tmp_path):
+    study = write_study(tmp_path, frames=12, matrix=(48, 48), spacing_mm=(5, 5), decoys=False)
+    Image.new("L", (20, 10)).save(tmp_path / "4ch" / "preview.jpg")
+    images = load_images(read(tmp_path, [ROW | {"source": "4ch", "quality": None}])[0])
+    assert (images.pixels.shape, images.patient_id) == ((12, 48, 48), study.patient_id)
 
 
 def test_a_label_beyond_the_last_frame_is_refused(tmp_path):

@@ -101,7 +101,6 @@ def segment_scan(
     A stack is compared with the biplane volume, if its study has a 2ch and a 4ch as well.
     """
     # These need SciPy, which measuring cines should not wait for.
-    from atrio.inference.volume import VolumeModels
     from atrio.inference.volume.proposal import propose_volume
     from atrio.measurement.masks import measure_masks
     from atrio.orientation import propose_upright
@@ -110,7 +109,7 @@ def segment_scan(
 
     study = open_scans(source, series=series)
     body = with_entered(study.info.body, height_cm, weight_kg)
-    models = models or VolumeModels.load()
+    models = models or _shipped_volume_models()
     propose_on = partial(propose_volume, models=models, body=body, bsa_formula=bsa_formula)
     if study.nifti_header and not has_position(study.nifti_header):
         study, proposal = propose_upright(study, models, propose_on)
@@ -155,3 +154,10 @@ def with_entered(body: BodySize, height_cm: float | None, weight_kg: float | Non
 @cache
 def _shipped_models() -> Models:
     return Models.load()
+
+
+@cache
+def _shipped_volume_models() -> "VolumeModels":
+    from atrio.inference.volume import VolumeModels
+
+    return VolumeModels.load()

@@ -4,7 +4,9 @@ Modules import what they need inside their function, so that `atrio --help` answ
 """
 
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -24,6 +26,10 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(
+            sys.stdout, io.TextIOWrapper
+        ):  # Not every code page has ² or a name's letters.
+            sys.stdout.reconfigure(errors="replace")
         try:
             return super().invoke(ctx)
         except (AtrioError, OSError) as error:

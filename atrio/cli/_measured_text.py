@@ -19,7 +19,7 @@ from atrio.reports.figures import (
     stack_figures,
     view_figures,
 )
-from atrio.reports.wording import against_biplane
+from atrio.reports.wording import against_biplane, one_line
 
 _Lines = Iterator[tuple[str, str]]
 _INDENT = 27
@@ -72,7 +72,10 @@ def _size(result: MeasuredStudy) -> _Lines:
         yield figure.label, figure.text(value)
     if reference := result.reference:
         limits = f"{reference.low_ml_m2:g} to {reference.high_ml_m2:g} {LAVI_MAX.unit}"
-        yield "Range for sex and age", f"{limits}. {reference.population}; {reference.source}."
+        yield (
+            "Range for sex and age",
+            one_line(f"{limits}. {reference.population}; {reference.source}."),
+        )
         if reference.grade:
             yield "Enlargement", reference.grade
 

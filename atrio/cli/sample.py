@@ -1,6 +1,7 @@
 """`atrio sample`: write a synthetic study whose volume is known."""
 
 import json
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from sample_data import SampleScan, SampleStudy
 
 
-@click.command()
+@click.command("sample", short_help="Write a synthetic study whose volume is known.")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--kind",
@@ -47,6 +48,8 @@ def command(
 
     if folder.exists() and any(folder.iterdir()):
         raise AtrioError(f"{folder} is not empty. Name a new folder, so that studies do not mix.")
+    if patient_id and not re.fullmatch(r"[^\\\x00-\x1f]{1,64}", patient_id):
+        raise click.UsageError("DICOM allows a --patient-id 64 characters, and no backslash.")
     options: dict[str, Any] = {
         "seed": seed,
         "lav_max_ml": volume_ml,

@@ -7,7 +7,7 @@ from PIL import Image
 
 from atrio.cli import main
 from atrio.geometry.polygon import area
-from sample_data import write_study
+from sample_data import write_scan_study, write_study
 
 
 def atrio_measure(*arguments):
@@ -70,6 +70,16 @@ def test_the_text_follows_the_options(sample, tmp_path):
 def test_wrong_usage_exits_2(arguments):
     done = atrio_measure(*arguments.split())
     assert (done.exit_code, done.stdout) == (2, "")
+
+
+def test_a_code_page_without_superscripts_still_gets_the_figures(sample):
+    done = CliRunner(charset="cp1251").invoke(main, ["measure", str(sample[0])])
+    assert (done.exit_code, "mL/m?" in done.stdout) == (0, True)
+
+
+def test_a_study_without_cines_is_told_what_it_holds(tmp_path):
+    write_scan_study(tmp_path, "3d", pixel_mm=6, extent_mm=10)
+    assert "Series 7 is an inversion-recovery series" in atrio_measure(tmp_path).stderr
 
 
 def test_a_study_that_cannot_be_measured_exits_1_with_nothing_on_stdout(sample):

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sample_data.atrium import TWO_CHAMBER_DEG, Atrium, across
 from sample_data.shapes import Canvas, Floats, blend, ellipsoid, mottle, tube
@@ -201,6 +202,12 @@ def make_heart(subject: Subject, points: Floats) -> Heart:
         caval_veins=cavae,
         pulmonary_veins=_pulmonary_veins(subject, points),
     )
+
+
+def near_the_heart(subject: Subject, points: Floats) -> NDArray[np.intp]:
+    """Which of (3, n) points in heart coordinates the beat can change."""
+    reach = np.array([84, 100, 98]) * subject.size + 0.6 * max(subject.la_length_mm - 50, 0)
+    return np.flatnonzero(ellipsoid(points, (-14, 8, 8), reach) < 0)
 
 
 def tricuspid_x(subject: Subject) -> float:

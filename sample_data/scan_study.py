@@ -12,7 +12,8 @@ from pydicom import dcmread
 from sample_data.atrium import Atrium
 from sample_data.dicom import Image, item
 from sample_data.scanner import grid_through
-from sample_data.study import SampleStudy, SeriesWriter, study_header
+from sample_data.series import SeriesWriter, study_header
+from sample_data.study import SampleStudy
 from sample_data.subject import make_subject
 from sample_data.volume import Block, atrium_centre_mm, late_gadolinium
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from sample_data.atrium import FOUR_CHAMBER_DEG, TWO_CHAMBER_DEG, Atrium, across
-from sample_data.heart import AORTA_DEG, make_heart, tricuspid_x
-from sample_data.shapes import Canvas, Floats, ellipsoid, unit
+from sample_data.heart import AORTA_DEG, make_heart, near_the_heart, tricuspid_x
+from sample_data.shapes import Canvas, Floats, unit
 from sample_data.subject import Subject, make_subject
 from sample_data.torso import paint_torso
 
@@ -90,8 +90,7 @@ class Slice:
         self._torso = Canvas(np.zeros_like(points[0]), edge_mm=max(grid.spacing_mm))
         self._sensitivity = paint_torso(self._torso, subject, points).reshape(grid.matrix)
         local = subject.to_heart(points)
-        reach = np.array([84, 100, 98]) * subject.size + 0.6 * max(subject.la_length_mm - 50, 0)
-        self._moving = np.flatnonzero(ellipsoid(local, (-14, 8, 8), reach) < 0)
+        self._moving = near_the_heart(subject, local)
         self._heart = make_heart(subject, np.ascontiguousarray(local[:, self._moving]))
 
     def image(self, phase: float) -> Floats:
@@ -101,12 +100,25 @@ class Slice:
         heart = Canvas(signal[self._moving], self._torso.edge_mm)
         self._heart.paint(heart, phase)
         signal[self._moving] = heart.signal
-        blur_x, blur_y = (subject.contrast.blur_mm / step for step in grid.spacing_mm)
-        blurred = cv2.GaussianBlur(signal.reshape(grid.matrix), (0, 0), blur_x, sigmaY=blur_y)
-        rng = np.random.default_rng([subject.seed, round(phase % 1 * 1e4)])
-        real, imaginary = subject.contrast.noise * rng.standard_normal((2, *grid.matrix), "f4")
-        magnitude: Floats = np.sqrt((blurred * self._sensitivity + real) ** 2 + imaginary**2)
-        return magnitude
+        planes = signal.reshape(1, *grid.matrix)
+        [image] = as_scanned(subject, phase, planes, self._sensitivity, grid.spacing_mm)
+        return np.asarray(image)
+
+
+def as_scanned(
+    subject: Subject,
+    phase: float,
+    signal: Floats,
+    sensitivity: Floats,
+    spacing_mm: tuple[float, float],
+) -> Floats:
+    """(planes, rows, columns) of signal as magnitudes: blurred, shaded by the coils, and noisy."""
+    blur_x, blur_y = (subject.contrast.blur_mm / step for step in spacing_mm)
+    blurred = np.array([cv2.GaussianBlur(each, (0, 0), blur_x, sigmaY=blur_y) for each in signal])
+    rng = np.random.default_rng([subject.seed, round(phase % 1 * 1e4)])
+    real, imaginary = subject.contrast.noise * rng.standard_normal((2, *signal.shape), "f4")
+    magnitude: Floats = np.sqrt((blurred * sensitivity + real) ** 2 + imaginary**2)
+    return magnitude
 
 
 def true_outline(subject: Subject, view: str, grid: Grid, phase: float) -> Floats | None:

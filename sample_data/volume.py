@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sample_data.atrium import Atrium
-from sample_data.heart import make_heart
-from sample_data.scanner import Grid, grid_through
-from sample_data.shapes import Canvas, Floats, ellipsoid
+from sample_data.heart import make_heart, near_the_heart
+from sample_data.scanner import Grid, as_scanned, grid_through
+from sample_data.shapes import Canvas, Floats
 from sample_data.subject import Subject, make_subject
 from sample_data.torso import paint_torso
 
@@ -43,8 +43,7 @@ class Block:
         self._step_mm, self._edge_mm = step_mm, max(middle.spacing_mm)
         self._torso, self._sensitivity = self._coarse_torso()
         local = subject.to_heart(np.hstack([grid.points_mm for grid in self.grids]))
-        reach = np.array([84, 100, 98]) * subject.size + 0.6 * max(subject.la_length_mm - 50, 0)
-        moving = np.flatnonzero(ellipsoid(local, (-14, 8, 8), reach) < 0)
+        moving = near_the_heart(subject, local)
         self._hearts = [
             (part, make_heart(subject, np.ascontiguousarray(local[:, part])))
             for part in np.split(moving, range(_CHUNK, len(moving), _CHUNK))
@@ -61,12 +60,7 @@ class Block:
             mask.flat[part] = (atrium.solid(heart.points) < 0) & (
                 heart.points[2] < atrium.annulus_z
             )
-        blur_x, blur_y = (subject.contrast.blur_mm / step for step in first.spacing_mm)
-        for plane in signal:
-            cv2.GaussianBlur(plane, (0, 0), blur_x, dst=plane, sigmaY=blur_y)
-        rng = np.random.default_rng([subject.seed, round(phase % 1 * 1e4)])
-        real, imaginary = subject.contrast.noise * rng.standard_normal((2, *signal.shape), "f4")
-        magnitude = np.sqrt((signal * self._sensitivity + real) ** 2 + imaginary**2)
+        magnitude = as_scanned(subject, phase, signal, self._sensitivity, first.spacing_mm)
 
         to_patient = np.eye(4)
         to_patient[:3, :2] = first.axes.T * first.spacing_mm

@@ -1,4 +1,5 @@
 # `make demo` and `make test` install what they need first, on Debian 12 or Ubuntu 24.04.
+# The tests also need Node.js 20.19 or later, which neither packages.
 
 PYTHON ?= python3
 WORKERS ?= 2
@@ -6,18 +7,19 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 SERVER_PACKAGES := orthanc orthanc-dicomweb orthanc-gdcm orthanc-python
-TEST_PACKAGES := chromium dcmtk dicom3tools poppler-utils $(if $(shell command -v npm),,nodejs npm)
+TEST_PACKAGES := chromium dcmtk dicom3tools poppler-utils
 VENV_PACKAGE := $(shell $(PYTHON) -c 'import ensurepip' 2>/dev/null || echo python3-venv)
 
 absent = $(strip $(foreach package,$(1),$(if $(filter installed,$(shell \
 	dpkg-query -W -f='$${db:Status-Status}' $(package) 2>/dev/null)),,$(package))))
 
 # Debian starts an Orthanc of its own on installing it, which would take our port and open 4242.
+STOP_ORTHANC := $(if $(wildcard /run/systemd/system), \
+	systemctl disable --now orthanc,invoke-rc.d --quiet orthanc stop || true)
 define apt_install
 	$(SUDO) apt-get update -qq
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(1)
-	$(if $(and $(filter orthanc,$(1)),$(wildcard /run/systemd/system)), \
-		$(SUDO) systemctl disable --now orthanc)
+	$(if $(filter orthanc,$(1)),$(SUDO) $(STOP_ORTHANC))
 endef
 require = $(if $(call absent,$(1)),$(call apt_install,$(call absent,$(1))))
 
@@ -43,7 +45,7 @@ lint: test-setup
 setup: server-packages .venv/installed
 	$(BIN)/python -m atrio_app.viewer.ohif
 
-test-setup: setup test-packages node_modules/installed
+test-setup: node_modules/installed setup test-packages
 
 server-packages:
 	$(call require,$(SERVER_PACKAGES) $(VENV_PACKAGE))
@@ -60,7 +62,8 @@ test-packages:
 	touch $@
 
 node_modules/installed: package.json package-lock.json
-	@node -e 'process.exit(+(parseInt(process.versions.node) < 20))' \
-		|| { echo "The tests need Node.js 20.19 or later."; exit 1; }
+	@printf 'v20.19\n%s\n' "$$(node --version)" | sort --version-sort --check=quiet \
+		|| { echo "The tests need Node.js 20.19 or later, with npm (https://nodejs.org)." \
+			"Debian 12's is too old."; exit 1; }
 	npm ci --no-audit --no-fund
 	touch $@

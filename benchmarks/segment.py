@@ -17,7 +17,7 @@ from benchmarks import networks
 from benchmarks.figures import Figure, cold, report, seconds
 from sample_data.dicom import Image
 from sample_data.scanner import grid_through
-from sample_data.study import SeriesWriter, study_header
+from sample_data.series import SeriesWriter, study_header
 from sample_data.subject import make_subject
 from sample_data.volume import Block, atrium_centre_mm, late_gadolinium
 

@@ -1,4 +1,5 @@
 import resource
+from functools import partial
 
 import psutil
 
@@ -70,6 +71,14 @@ def test_an_image_that_arrives_after_signing_flags_the_case(hospital):
         "images-changed"
     }
     hospital.assert_exactly_once(study, ["final"])
+
+
+def test_a_series_that_is_deleted_after_signing_flags_the_case(hospital):
+    study, case_id = hospital.proposed()
+    orthanc = hospital.site.orthanc
+    [series] = orthanc.find("Series", SeriesInstanceUID=study.series["2ch"][0].SeriesInstanceUID)
+    delete = partial(orthanc.call, "DELETE", f"/series/{series['ID']}")
+    assert flags_after(hospital, case_id, delete) == {"images-changed"}
 
 
 def test_patient_details_that_change_after_signing_flag_the_case(hospital):

@@ -42,11 +42,16 @@ def to_pacs(pacs: PacsSettings, worker: Worker, signed: Signed) -> None:
     c_store(pacs, objects)
 
 
+def caller_of(pacs: PacsSettings) -> AE:
+    caller = AE(pacs.calling_ae)
+    caller.connection_timeout = caller.acse_timeout = pacs.timeout_s
+    caller.dimse_timeout = caller.network_timeout = pacs.timeout_s
+    return caller
+
+
 def c_store(pacs: PacsSettings, objects: Sequence[Dataset]) -> None:
     """Send all that the PACS takes, and then complain of any kind that it does not."""
-    sender = AE(pacs.calling_ae)
-    sender.connection_timeout = sender.acse_timeout = pacs.timeout_s
-    sender.dimse_timeout = sender.network_timeout = pacs.timeout_s
+    sender = caller_of(pacs)
     kinds = {each.SOPClassUID for each in objects}
     for kind in kinds:
         sender.add_requested_context(kind, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])

@@ -7,18 +7,19 @@ from datetime import datetime
 from typing import Any
 
 import requests
-from pynetdicom import AE
 from requests.adapters import HTTPAdapter
 
 from atrio.errors import AtrioError
-from atrio.inference import Models
 from atrio.reading.archive import requesting
 from atrio_app.access.users import list_users
 from atrio_app.analysis.archive import archive_client, archive_session
+from atrio_app.delivery.dicom import caller_of
+from atrio_app.learning.values import ModelKind
+from atrio_app.learning.versions import active_folder, first_folder, version_in
 from atrio_app.settings import Settings
 from atrio_app.stack.orthanc import INSTALL
 from atrio_app.stack.site import PLUGIN
-from atrio_app.store.database import existing_database
+from atrio_app.store.database import DATABASE_NAME, existing_database
 from atrio_app.tokens import service_token
 from atrio_app.viewer import ohif
 from fhir_export import check_access
@@ -54,7 +55,11 @@ def examine(settings: Settings) -> Iterator[Finding]:
 
 
 def _models(settings: Settings) -> str:
-    return f"Version {Models.load(settings.analysis.models_folder).version}"
+    folders = dict.fromkeys(ModelKind, first_folder(settings))
+    if (settings.state / DATABASE_NAME).exists():
+        with existing_database(settings.state).read() as session:
+            folders = {kind: active_folder(session, settings, kind) for kind in ModelKind}
+    return ", ".join(f"{kind} {version_in(folder, kind)}" for kind, folder in folders.items())
 
 
 def _viewer(settings: Settings) -> str:
@@ -141,8 +146,7 @@ def _fhir(settings: Settings) -> str:
 def _pacs(settings: Settings) -> str:
     if (pacs := settings.pacs) is None:
         return "No forwarding is set"
-    caller = AE(pacs.calling_ae)
-    caller.connection_timeout = caller.acse_timeout = pacs.timeout_s
+    caller = caller_of(pacs)
     caller.add_requested_context(_VERIFICATION)
     association = caller.associate(pacs.host, pacs.port, ae_title=pacs.called_ae)
     if not association.is_established:

@@ -25,7 +25,8 @@ from atrio.reading.tags import Tags, count, from_dataset, text
 TRUNCATED = "a file is truncated or damaged"
 
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
-_BLOCK_BYTES = 8192
+_FIRST_BYTES = 4096
+_LAST_BYTES = 8192
 _AFTER_FILE_META = 0x00030000
 
 
@@ -49,18 +50,26 @@ class Stored:
 def read_header(file: File, seen: Stretches) -> tuple[Header, bool] | None:
     """A file's header and whether its pixels are all there; None if it is not DICOM."""
     with file.open() as stream:
-        start = stream.read(_BLOCK_BYTES)
+        start = stream.read(_FIRST_BYTES)
         if not _is_dicom(start):
             if file.name.lower().endswith((".dcm", ".ima")) and not any(start):
                 raise DamagedFileError(TRUNCATED)  # It ends within the preamble.
             return None
-        header = _parse(start, seen)
-        while header.pixels_at is None and is_scanner_mr(header.tags):
-            if not (more := stream.read(min(7 * len(start), limits.MAX_HEADER_BYTES - len(start)))):
+        header, reached = _parse(start, seen)
+        while not _is_enough(header):
+            # To just past a long element, such as Siemens's, and not on through the pixels.
+            size = min(max(4 * len(start), reached + _FIRST_BYTES), limits.MAX_HEADER_BYTES)
+            if not (more := stream.read(size - len(start))):
                 break
             start += more
-            header = _parse(start, seen)
+            header, reached = _parse(start, seen)
         return header, _is_whole(header, stream, file.size)
+
+
+def _is_enough(header: Header) -> bool:
+    """Of an object that is no MR image, only its study and series matter."""
+    other = "SeriesInstanceUID" in header.tags and not is_scanner_mr(header.tags)
+    return other or header.pixels_at is not None
 
 
 def _is_dicom(start: bytes) -> bool:
@@ -75,17 +84,18 @@ def _is_whole(header: Header, stream: IO[bytes], size: int) -> bool:
         return True
     if header.pixels_length != UNDEFINED_LENGTH:
         return header.pixels_at + header.pixels_length <= size
-    stream.seek(max(header.pixels_at, size - _BLOCK_BYTES))  # Padding may follow the end.
-    return _END_OF_FRAGMENTS in stream.read(_BLOCK_BYTES)
+    stream.seek(max(header.pixels_at, size - _LAST_BYTES))  # Padding may follow the end.
+    return _END_OF_FRAGMENTS in stream.read(_LAST_BYTES)
 
 
-def _parse(data: bytes, seen: Stretches) -> Header:
+def _parse(data: bytes, seen: Stretches) -> tuple[Header, int]:
+    """With where the last element ends, which may be beyond `data`."""
     data, at, syntax = _data_set(data, limits.MAX_HEADER_BYTES)
     reader = ElementReader(data, at, little_endian=syntax != ExplicitVRBigEndian)
     implicit = reader.is_implicit()
     tags = reader.header(implicit, seen)
     syntax = syntax or (ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian)
-    return Header(tags, syntax, *(reader.pixels or (None, 0)))
+    return Header(tags, syntax, *(reader.pixels or (None, 0))), reader.at
 
 
 def _data_set(data: bytes, most_bytes: int) -> tuple[bytes, int, str]:

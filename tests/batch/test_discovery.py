@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import pydicom
 import pytest
 
 from atrio.batch.discovery import jobs_in_tree
@@ -29,6 +30,16 @@ def test_a_study_is_the_folder_that_holds_its_series(subjects, tmp_path):
         "site/a": ("site/a/2ch", "site/a/4ch"),
         "site/b/DICOM": ("site/b/DICOM/2ch", "site/b/DICOM/4ch"),
     }
+
+
+def test_a_segmentation_with_many_references_is_joined_to_its_study(subjects, tmp_path):
+    dataset = pydicom.dcmread(next((copy(subjects[0], tmp_path / "a") / "4ch").iterdir()))
+    dataset.Modality, dataset.SeriesInstanceUID = "SEG", "1.2.3"
+    dataset.ReferencedSeriesSequence = [pydicom.Dataset()] * 2000
+    (tmp_path / "a" / "seg").mkdir()
+    dataset.save_as(tmp_path / "a" / "seg" / "1.dcm")
+
+    assert list(layout(tmp_path)) == ["a"]
 
 
 def test_copies_of_one_study_get_a_row_each(subjects, tmp_path):

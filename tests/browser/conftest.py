@@ -56,7 +56,7 @@ def desk(shared_desk):
 @pytest.fixture(scope="package")
 def arrive(site, medplum, tmp_path_factory):
     """Sends a sample study to the archive, and returns its case and the truth about it."""
-    api = site.login()
+    api = site.login("second")  # so that the desk's reviewer has not yet seen the proposal
 
     def send(*, in_ehr=True, alter=None, state="review", **options):
         options = {"patient_id": f"WEB-{next(_numbers):03}", "decoys": False, **options}

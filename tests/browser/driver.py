@@ -80,9 +80,13 @@ class Desk:
         expect(self.page.locator(".overlay .wall")).to_have_count(2)
 
     @property
+    def case_id(self):
+        return urlsplit(self.page.url).path.rsplit("/", 1)[1]
+
+    @property
     def case(self):
         """What the server holds of the case on screen."""
-        return self.api.case(self.page.url.rsplit("/", 1)[1])
+        return self.api.case(self.case_id)
 
     def tracing(self, view):
         return self.case["review"]["delineation"]["tracings"][view]
@@ -105,7 +109,8 @@ class Desk:
     @contextmanager
     def saving(self):
         """Waits until the edit made inside has been answered, and the page has caught up."""
-        with self.page.expect_response("**/draft") as answer:
+        route = "measure" if "/label/" in self.page.url else "draft"  # labels have no drafts
+        with self.page.expect_response(f"**/{route}") as answer:
             yield
         assert answer.value.ok, answer.value.text()
         expect(self.page.locator("main[aria-busy=false]")).to_be_attached()
@@ -149,6 +154,15 @@ class Desk:
             self.page.mouse.click(*point)
         with self.saving():
             self.page.mouse.dblclick(*window_points[-1])
+
+    def draw_on_whole_image(self, view, cine, knots):
+        """With nothing drawn, the image is centred, and its longer side fills the shorter one."""
+        box = self.pane(view).locator(".stage").bounding_box()
+        size = np.array([box["width"], box["height"]])
+        matrix, spacing = np.array([cine["columns"], cine["rows"]]), np.array(cine["spacing_mm"])
+        millimetres = (knots - (matrix - 1) / 2) * spacing
+        centre = np.array([box["x"], box["y"]]) + size / 2
+        self.draw(view, centre + millimetres * size.min() / (matrix * spacing).max())
 
     def enter(self, label, text):
         self.page.get_by_label(label).fill(text)

@@ -179,15 +179,7 @@ def test_a_study_that_the_model_cannot_measure_is_done_by_hand(desk, arrive):
         desk.go_to_frame(view, truth.es_frame)
         with desk.saving():
             desk.press("Shift+E", over=view)
-
-        # With nothing drawn yet, the image is centred, and its longer side fills the shorter one.
-        box = desk.pane(view).locator(".stage").bounding_box()
-        size = np.array([box["width"], box["height"]])
-        matrix, spacing = np.array([cine["columns"], cine["rows"]]), np.array(cine["spacing_mm"])
-        knots = truth.outlines[truth.frame_keys[truth.es_frame]]
-        millimetres = (knots - (matrix - 1) / 2) * spacing
-        centre = np.array([box["x"], box["y"]]) + size / 2
-        desk.draw(view, centre + millimetres * size.min() / (matrix * spacing).max())
+        desk.draw_on_whole_image(view, cine, truth.outlines[truth.frame_keys[truth.es_frame]])
 
     desk.sign()
     assert desk.case["lav_max_ml"] == pytest.approx(sample.biplane_lav_max_ml, rel=0.03)

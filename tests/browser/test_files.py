@@ -70,7 +70,7 @@ def test_without_ohif_the_review_says_how_to_get_it(tmp_path):
     assert site.get("/favicon.ico").status_code == 404
 
 
-@pytest.mark.parametrize("path", ["/", "/login", "/review/any", "/viewer"])
+@pytest.mark.parametrize("path", ["/", "/login", "/models", "/review/any", "/label/any", "/viewer"])
 def test_pages_may_use_this_site_only(site, path):
     policy = site.get(path).headers["Content-Security-Policy"]
     assert policy.startswith("default-src 'self'; script-src 'self' 'wasm-unsafe-eval'")

@@ -203,7 +203,7 @@ def test_a_scan_that_the_model_refuses_is_painted_by_hand(desk, site, tmp_path):
         desk.drag(start, end)
     ring = masks(desk.case)[0, largest_slice(desk.case)]
     with desk.saving():
-        desk.press("i")
+        desk.button("Fill").click()
     index = largest_slice(desk.case)
     desk.press("ArrowDown")
     expect_slice(desk, index + 1)

@@ -63,5 +63,7 @@ def test_a_doubtful_case_is_marked_with_its_warning(desk, arrive):
 
 def test_a_link_to_no_case_says_so(desk):
     desk.page.goto("/review/unknown")
+    refusal = desk.api.request("GET", "/api/cases/unknown").json()["detail"]
+    expect(desk.page.get_by_role("status")).to_have_text(refusal)
     desk.page.get_by_role("link", name="Back to the worklist").click()
     expect(desk.page.get_by_label("Search")).to_be_visible()

@@ -1,1 +1,1 @@
-"""The browser side: login, worklist, and the review mode that runs inside OHIF."""
+"""The browser side: login, worklist, models, and the review mode that runs inside OHIF."""

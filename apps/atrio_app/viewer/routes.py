@@ -55,7 +55,12 @@ def router(ohif_folder: Path) -> APIRouter:
     def worklist() -> Response:
         return _page("worklist")
 
+    @routes.get("/models")
+    def models() -> Response:
+        return _page("models")
+
     @routes.get("/review/{case_id}")
+    @routes.get("/label/{case_id}")
     def review() -> Response:
         return ohif_page("review", _STRICT)
 

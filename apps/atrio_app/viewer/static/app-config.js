@@ -1,4 +1,4 @@
-/** @file OHIF's settings: stock OHIF at /viewer, and Atrio's mode at /review. */
+/** @file OHIF's settings: stock OHIF at /viewer, and Atrio's mode elsewhere. */
 
 // OHIF's own page sets these two in inline scripts, which our security policy forbids.
 window.PUBLIC_URL = "/";
@@ -27,13 +27,12 @@ window.config = async () => {
           imageRendering: "wadors",
           thumbnailRendering: "wadors",
           enableStudyLazyLoad: true,
-
           omitQuotationForMultipartRequest: true,
         },
       },
     ],
   };
-  if (!location.pathname.startsWith("/review/")) return stock;
+  if (location.pathname === "/viewer") return stock;
   const { reviewConfig } = await import("/static/review/mode.js");
   return reviewConfig(stock);
 };

@@ -10,6 +10,7 @@ const TOAST_MS = { good: 4000, bad: 10000 };
  */
 export function modal(...children) {
   const dialog = html("dialog", html("form", { method: "dialog" }, children));
+  dialog.ariaLabel = dialog.querySelector("h2").textContent;
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {
@@ -28,15 +29,20 @@ export async function askReason(question, verb) {
     maxlength: 500,
     autocomplete: "off",
   });
-  const answer = await modal(
-    html("label", html("h2", question), input),
-    html(
-      "div.row",
-      html("button.primary", { value: "yes" }, verb),
-      html("button", { formnovalidate: true }, "Cancel"),
-    ),
-  );
-  return answer === "yes" ? input.value.trim() : null;
+  return (await agreed(verb, html("label", html("h2", question), input)))
+    ? input.value.trim()
+    : null;
+}
+
+/** @returns {Promise<boolean>} */
+export function confirmed(question, consequence, verb, ...fields) {
+  return agreed(verb, html("h2", question), html("p.quiet", consequence), fields);
+}
+
+async function agreed(verb, ...children) {
+  const yes = html("button.primary", { value: "yes" }, verb);
+  const no = html("button", { formnovalidate: true }, "Cancel");
+  return (await modal(children, html("div.row", yes, no))) === "yes";
 }
 
 /**

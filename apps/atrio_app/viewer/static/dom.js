@@ -33,6 +33,15 @@ export const html = builder("http://www.w3.org/1999/xhtml");
 export const svg = builder("http://www.w3.org/2000/svg");
 
 /**
+ * @param {string} classes - With dots between them.
+ * @param {(event: Event) => void} onclick
+ * @param {...Child} label
+ */
+export function button(classes, onclick, ...label) {
+  return html(`button.${classes}`, { onclick }, label);
+}
+
+/**
  * @param {Child[]} titles - Of its columns.
  * @param {HTMLElement[]} rows
  */

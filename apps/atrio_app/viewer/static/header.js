@@ -1,7 +1,18 @@
-/** @file The bar along the top of the worklist and the review. */
+/** @file The bar along the top of every page. */
 
 import { call } from "./api.js";
 import { html } from "./dom.js";
+
+const PAGES = { "/": "Worklist", "/models": "Models" };
+
+/** Who is logged in. */
+export const me = call("GET", "me");
+
+export function navigation() {
+  const link = ([href, name]) =>
+    html("a", { href, "aria-current": href === location.pathname && "page" }, name);
+  return html("nav", { "aria-label": "Pages" }, Object.entries(PAGES).map(link));
+}
 
 async function logOut() {
   await call("POST", "logout");
@@ -11,7 +22,7 @@ async function logOut() {
 /** @param {...import("./dom.js").Child} middle */
 export function header(...middle) {
   const user = html("span.user");
-  call("GET", "me").then(({ name }) => user.append(name), console.error);
+  me.then(({ name }) => user.append(name), console.error);
   const icon = html("img", { src: "/static/icon.svg", alt: "" });
   return html(
     "header.top",

@@ -4,6 +4,11 @@ export const VIEWS = { "2ch": "Two-chamber", "4ch": "Four-chamber" };
 
 export const TASKS = { biplane: "Biplane", "3d": "3D scan", stack: "Cine stack" };
 
+export const KINDS = {
+  cine: { name: "Cine", cases: "Two- and four-chamber cines" },
+  "3d": { name: "3D", cases: "3D scans and cine stacks" },
+};
+
 export const STATES = {
   analysing: "Analysing",
   review: "To review",
@@ -60,6 +65,16 @@ export function moment(time) {
 export function figure(value, decimals = 1) {
   return value?.toFixed(decimals).replace("-", "−") ?? "–";
 }
+
+/** @param {"auto" | "exceptZero"} [signDisplay] */
+export function percent(fraction, decimals, signDisplay = "auto") {
+  const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  return fraction
+    .toLocaleString("en", { style: "percent", signDisplay, ...digits })
+    .replace("-", "−");
+}
+
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @param {number} change */
 export function withSign(change) {

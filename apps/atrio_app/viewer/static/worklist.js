@@ -1,8 +1,9 @@
 /** @file The worklist: cases by state, newest first. */
 
 import { call } from "./api.js";
-import { html, painter, replace, table } from "./dom.js";
-import { header } from "./header.js";
+import { button, html, painter, replace, table } from "./dom.js";
+import { header, navigation } from "./header.js";
+import { chooseUsefulCase } from "./useful.js";
 import {
   DELIVERY_STATES,
   STATES,
@@ -39,7 +40,8 @@ const search = html("input", {
   oninput: () => turnTo("all", 0),
   onkeydown: ({ key }) => key === "Enter" && list.querySelector("a")?.click(),
 });
-const tabs = html("nav.tabs");
+const useful = button("useful", () => chooseUsefulCase(), "Next most useful case…");
+const tabs = html("nav.tabs", { "aria-label": "States" });
 const list = html("div.cases");
 const problem = html("p.bad", { role: "alert" });
 
@@ -134,8 +136,8 @@ async function refresh() {
 }
 
 document.body.append(
-  header(),
-  html("main.worklist", html("div.controls", tabs, search), problem, list),
+  header(navigation()),
+  html("main.worklist", html("div.controls", tabs, search, useful), problem, list),
 );
 refresh();
 window.addEventListener("hashchange", () => turnTo(linkedTab(), 0));

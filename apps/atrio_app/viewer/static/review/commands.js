@@ -13,14 +13,9 @@ import { html, painter } from "../dom.js";
  * @returns {Commands}
  */
 function commands(screen) {
-  const { draft, work, decision } = screen;
+  const { draft, work, panel } = screen;
   return {
-    S: ["Sign, and open the next case", () => decision.sign(true)],
-    "Shift+S": ["Sign, and stay", () => decision.sign(false)],
-    A: ["Acknowledge the warnings", () => decision.toggleWarnings()],
-    F: ["Confirm that every frame was checked", () => decision.toggleFunction()],
-    X: ["Reject the study", () => decision.reject()],
-    N: ["Open the next case", () => screen.next()],
+    ...panel.commands,
     ...work.commands,
     "Ctrl+Z": ["Undo", () => draft.editable && draft.undo()],
     "Ctrl+Shift+Z": ["Redo", () => draft.editable && draft.redo()],
@@ -135,13 +130,14 @@ export class Toolbar {
       html(
         "div",
         undoing.map(button),
-        html("button", restore, "Back to proposal"),
+        !draft.case.hidden && html("button", restore, "Back to proposal"),
         editing.map(button),
       ),
       html(
         "div",
         looking.map(button),
-        html("a.button", stock, "All series"),
+        // The study's other series may hold a signed result, made from the proposal.
+        !draft.case.hidden && html("a.button", stock, "All series"),
         button({ label: "Keys", key: "?" }),
       ),
     ];

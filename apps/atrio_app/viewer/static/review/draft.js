@@ -1,24 +1,29 @@
-/** @file One open case: what the server last said of it, and every request that changes it. */
+/** @file One open case: what the server last said of it, and the edits that change it. */
 
 import { call } from "../api.js";
 import { restore, restoreProposal } from "./edits.js";
 
-/** Sends `change` when anything here changes, and `problem` with an error when a request fails. */
+/**
+ * Sends `change` when anything here changes, and `problem` with an error when a request fails.
+ * A subclass says where edits go: its `keep(edit)` resolves to the case with that edit made.
+ */
 export class Draft extends EventTarget {
   /** Why nothing more can be saved, once the case has changed elsewhere. */
   conflict = null;
 
-  #unlocked = false;
+  #path;
   #undo = [];
   #redo = [];
   #queue = Promise.resolve();
   #pending = 0;
   #preview = null;
-  #openedAt = performance.now();
+  #openedAt;
 
-  constructor(opened) {
+  /** @param {string} path - Where the API has the case. */
+  constructor(path, opened) {
     super();
-    this.#adopt(opened);
+    this.#path = path;
+    this.startFrom(opened);
   }
 
   /** The delineation on screen. */
@@ -26,19 +31,18 @@ export class Draft extends EventTarget {
     return this.review.delineation;
   }
 
-  /** Whether it has been signed before, so that signing again is an amendment. */
-  get decided() {
-    return this.case.signature !== null;
-  }
-
-  /** A signed case stays locked until the reviewer asks to amend it. */
   get editable() {
-    return !this.conflict && (!this.decided || this.#unlocked || this.case.draft);
+    return !this.conflict;
   }
 
   /** Whether the screen may still differ from what the server holds. */
   get busy() {
     return this.#pending > 0 || this.review !== this.case.review;
+  }
+
+  /** Whether leaving now would lose work. */
+  get unsaved() {
+    return this.busy;
   }
 
   get canUndo() {
@@ -61,18 +65,18 @@ export class Draft extends EventTarget {
     const waiting = this.#preview;
     this.#preview = change;
     if (waiting) return;
-    this.#inTurn(async () => {
+    this.inTurn(async () => {
       const edit = this.#preview?.(this.#saved);
       this.#preview = null;
       // A shape that is refused half-way through a drag is no news; saving it would say why.
-      if (edit) this.review = await this.#call("POST", "measure", edit).catch(() => this.review);
+      if (edit) this.review = await this.request("POST", "measure", edit).catch(() => this.review);
     });
   }
 
   /** @param {import("./edits.js").Change} change */
   save(change) {
     this.#preview = null;
-    return this.#inTurn(() => this.#saveStep(change));
+    return this.inTurn(() => this.#saveStep(change));
   }
 
   backToProposal() {
@@ -86,7 +90,7 @@ export class Draft extends EventTarget {
    * @param {(answer: object) => import("./edits.js").Change} use
    */
   saveFromModel(route, body, use) {
-    return this.#inTurn(async () => this.#saveStep(use(await this.#call("POST", route, body))));
+    return this.inTurn(async () => this.#saveStep(use(await this.request("POST", route, body))));
   }
 
   undo() {
@@ -97,62 +101,24 @@ export class Draft extends EventTarget {
     return this.#step(this.#redo, this.#undo);
   }
 
-  unlock() {
-    this.#unlocked = true;
-    this.changed();
-  }
-
-  /** Drops an amendment in progress, and goes back to what is signed. */
-  discard() {
-    return this.#inTurn(async () => {
-      if (!this.case.draft) return this.#conclude(this.case);
-      this.#conclude(await this.#call("DELETE", `draft?base_revision=${this.case.revision}`));
-    });
-  }
-
-  /** Signs the review that is on screen at this moment. Resolves to true if it was signed. */
-  sign(fields) {
-    const { delineation, digest } = this.review;
-    return this.decide("sign", { ...fields, delineation, digest, duration_s: this.duration });
-  }
-
-  /** @param {"sign" | "reject" | "withdraw" | "confirm"} decision */
-  decide(decision, fields) {
-    return this.#inTurn(async () => {
-      const body = { ...fields, base_revision: this.case.revision };
-      this.#conclude(await this.#call("POST", decision, body));
-      return true;
-    });
-  }
-
   /** Seconds since the case was opened or last decided. */
   get duration() {
     return Math.round((performance.now() - this.#openedAt) / 100) / 10;
   }
 
-  analyse() {
-    return this.#inTurn(() => this.#call("POST", "analyse"));
+  request(method, path, body) {
+    return call(method, `${this.#path}/${path}`, body);
   }
 
-  retry(deliveryId) {
-    return this.#inTurn(async () => {
-      this.case.deliveries = (
-        await this.#call("POST", `deliveries/${deliveryId}/retry`)
-      ).deliveries;
-    });
-  }
-
-  async pollDeliveries() {
-    const asked = this.case; // a decision made meanwhile brings newer deliveries of its own
-    asked.deliveries = await this.#call("GET", "deliveries");
+  /** Begins afresh, with nothing to undo. */
+  startFrom(answer) {
+    this.#adopt(answer);
+    this.#undo.length = this.#redo.length = 0;
+    this.#openedAt = performance.now();
   }
 
   get #saved() {
     return this.case.review.delineation;
-  }
-
-  #call(method, path, body) {
-    return call(method, `cases/${this.case.id}/${path}`, body);
   }
 
   #adopt(answer) {
@@ -160,16 +126,8 @@ export class Draft extends EventTarget {
     this.review = answer.review;
   }
 
-  #conclude(answer) {
-    this.#adopt(answer);
-    this.#unlocked = false;
-    this.#undo.length = this.#redo.length = 0;
-    this.#openedAt = performance.now();
-  }
-
   async #put(change) {
-    const body = { ...change(this.#saved), base_revision: this.case.revision };
-    this.#adopt(await this.#call("PUT", "draft", body));
+    this.#adopt(await this.keep(change(this.#saved)));
   }
 
   async #saveStep(change) {
@@ -180,7 +138,7 @@ export class Draft extends EventTarget {
   }
 
   #step(from, to) {
-    return this.#inTurn(async () => {
+    return this.inTurn(async () => {
       if (!from.length) return;
       const before = this.#saved;
       await this.#put(restore(from.at(-1)));
@@ -190,7 +148,7 @@ export class Draft extends EventTarget {
   }
 
   /** Requests go one at a time, so each starts from the revision that the last one answered. */
-  #inTurn(request) {
+  inTurn(request) {
     this.#pending += 1;
     this.changed();
     this.#queue = this.#queue

@@ -1,9 +1,14 @@
-/** @file Atrio's OHIF extension, and the mode at /review that uses it. */
+/** @file Atrio's OHIF extension, and the mode at /review and /label that uses it. */
 
 import { html } from "../dom.js";
+import { labelling } from "./labelling/submission.js";
 import { Imaging, component, dropBundledModes, onDemand } from "./ohif.js";
-import { start } from "./visit.js";
+import { signing } from "./signing/decision.js";
+import { Visit } from "./visit.js";
 
+const [, page, caseId] = location.pathname.split("/");
+const purpose = page === "label" ? labelling : signing;
+document.title = `${purpose.title} · Atrio`;
 const root = html("div.desk");
 
 const extension = {
@@ -20,12 +25,13 @@ const extension = {
 
 const mode = {
   id: "atrio-review",
-  routeName: "review/:caseId",
+  routeName: `${page}/:caseId`,
   displayName: "Left atrium",
   extensions: {},
   sopClassHandlers: [],
   routes: [{ layoutTemplate: () => ({ id: "atrio.layoutTemplateModule.review", props: {} }) }],
-  onModeEnter: ({ extensionManager }) => start(root, new Imaging(extensionManager)),
+  onModeEnter: ({ extensionManager }) =>
+    new Visit(root, new Imaging(extensionManager), purpose).open(caseId),
 };
 
 /**

@@ -1,13 +1,10 @@
 /** @file The review of one case: a workspace for its kind of images, and the panel beside it. */
 
-import { call } from "../api.js";
 import { toast } from "../dialogs.js";
 import { html, replace } from "../dom.js";
 import { Biplane } from "./biplane/workspace.js";
 import { Toolbar } from "./commands.js";
-import { Decision } from "./decision.js";
-import { Figures, patientBanner } from "./figures.js";
-import { Record } from "./record.js";
+import { patientBanner } from "./figures.js";
 import { Slices } from "./scan/workspace.js";
 
 /**
@@ -19,11 +16,20 @@ import { Slices } from "./scan/workspace.js";
  * @property {import("./commands.js").Button[][]} buttons - For moving about, then for editing.
  * @property {(figures: object) => import("../dom.js").Child} result - The panel's headline.
  * @property {(measurement: object) => import("../dom.js").Child} details
- * @property {?string} obstacle - What the reviewer must do before signing.
+ * @property {?string} obstacle - What the reviewer must still do, as in "paint the atrium".
  * @property {boolean} allSeen - Whether every frame has been on screen as it is drawn now.
  * @property {() => void} home - Shows the phase that is reported.
  * @property {() => void} paint
  * @property {() => void} close
+ */
+
+/**
+ * @typedef {object} Panel - What stands beside the images: for signing, or for labelling.
+ * @property {import("../dom.js").Child} facts
+ * @property {import("../dom.js").Child} footer
+ * @property {import("./commands.js").Commands} commands
+ * @property {{paint: () => void, close?: () => void}[]} parts - Painted before the panel itself.
+ * @property {() => void} paint
  */
 
 export class Screen {
@@ -34,43 +40,38 @@ export class Screen {
   #closing = new AbortController();
 
   /**
-   * @param {{banner: HTMLElement, main: HTMLElement}} page
+   * @param {import("./visit.js").Visit} visit
    * @param {import("./draft.js").Draft} draft
-   * @param {import("./ohif.js").Imaging} imaging
-   * @param {(caseId: string) => void} open - Closes this screen and opens another.
    */
-  constructor({ banner, main }, draft, imaging, open) {
-    const { signal } = this.#closing;
+  constructor(visit, draft) {
+    const [{ banner, main }, { signal }] = [visit, this.#closing];
+    this.visit = visit;
     this.draft = draft;
-    this.imaging = imaging;
-    this.open = open;
     /** @type {Workspace} */
     this.work = draft.case.task === "biplane" ? new Biplane(this) : new Slices(this);
-    this.decision = new Decision(this);
+    const panel = (this.panel = new visit.purpose.Panel(this));
     const toolbar = new Toolbar(this, signal);
-    const [figures, record] = [new Figures(this), new Record(this)];
-    this.#parts = [this.work, toolbar, figures, record, this.decision];
+    this.#parts = [this.work, toolbar, ...panel.parts, panel];
 
-    const facts = [
-      [record.status, record.deliveries],
-      [figures.result, this.decision.warnings, figures.details],
-      [record.siblings, record.history],
-    ];
     replace(banner, patientBanner(draft.case.study));
     replace(
       main,
       html("div.work", toolbar.element, this.work.elements),
-      html("aside", html("div.facts", facts), this.decision.element),
+      html("aside", html("div.facts", panel.facts), html("footer", panel.footer)),
     );
     const paint = () => {
       main.ariaBusy = draft.busy;
       for (const part of this.#parts) part.paint();
     };
-    const warnIfUnsaved = (event) => draft.busy && event.preventDefault();
+    const warnIfUnsaved = (event) => draft.unsaved && event.preventDefault();
     draft.addEventListener("change", paint, { signal });
     draft.addEventListener("problem", ({ detail }) => toast(detail.message, "bad"));
     window.addEventListener("beforeunload", warnIfUnsaved, { signal });
     paint();
+  }
+
+  get closed() {
+    return this.#closing.signal.aborted;
   }
 
   get imagesShown() {
@@ -87,23 +88,8 @@ export class Screen {
     for (const stage of this.work.stages) stage.fit();
   }
 
-  async analyse() {
-    if (await this.draft.analyse()) this.reopen();
-  }
-
   reopen() {
-    this.open(this.draft.case.id);
-  }
-
-  async next() {
-    try {
-      const { id } = await call("GET", `cases/next?after=${this.draft.case.id}`);
-      if (this.#closing.signal.aborted) return;
-      if (id && id !== this.draft.case.id) this.open(id);
-      else toast("No other case is waiting for review.");
-    } catch (error) {
-      toast(error.message, "bad");
-    }
+    this.visit.open(this.draft.case.id);
   }
 
   close() {

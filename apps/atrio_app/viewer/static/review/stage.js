@@ -95,8 +95,8 @@ export class Stage {
   }
 
   async #open(image, shots) {
-    const { draft, imaging } = this.#screen;
-    const viewport = await imaging.open(image, draft.case.study.study_instance_uid, shots);
+    const { draft, visit } = this.#screen;
+    const viewport = await visit.imaging.open(image, draft.case.study.study_instance_uid, shots);
     if (this.#closed) return viewport.close();
     this.#viewport = viewport;
     viewport.onpicture = (picture) => {

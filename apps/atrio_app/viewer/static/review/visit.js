@@ -3,51 +3,69 @@
 import { call } from "../api.js";
 import { html, replace } from "../dom.js";
 import { header } from "../header.js";
-import { Draft } from "./draft.js";
 import { Screen } from "./screen.js";
 
 const POLL_MS = 1500;
 
 /**
- * @param {HTMLElement} root
- * @param {import("./ohif.js").Imaging} imaging
+ * @typedef {object} Purpose - What differs between signing cases and labelling them.
+ * @property {string} title
+ * @property {string} route - Where the API has its cases.
+ * @property {typeof import("./draft.js").Draft} Draft
+ * @property {new (screen: Screen) => import("./screen.js").Panel} Panel
+ * @property {() => HTMLElement} [notice] - Stays above every case.
  */
-export function start(root, imaging) {
-  const banner = html("div.patient");
-  const main = html("main");
-  let screen;
-  let latest = 0;
 
-  async function open(id) {
-    const request = ++latest;
+export class Visit {
+  banner = html("div.patient");
+  main = html("main");
+
+  #screen = null;
+  #latest = 0;
+
+  /**
+   * @param {HTMLElement} root
+   * @param {import("./ohif.js").Imaging} imaging
+   * @param {Purpose} purpose
+   */
+  constructor(root, imaging, purpose) {
+    this.imaging = imaging;
+    this.purpose = purpose;
+    replace(root, html("div", header(this.banner), purpose.notice?.()), this.main);
+  }
+
+  /** Shows a message in place of the case. */
+  say(text, ...more) {
     // The last patient goes at once and whole, so that no image is ever under the wrong name.
-    screen?.close();
-    screen = null;
-    replace(banner);
-    history.replaceState(history.state, "", `/review/${id}`);
-    const say = (text, ...more) => replace(main, html("div.waiting", html("p", text), more));
+    this.#screen?.close();
+    this.#screen = null;
+    replace(this.banner);
     const back = html("a", { href: "/" }, "Back to the worklist");
-    say("Opening the case…");
+    replace(this.main, html("div.waiting", html("p", { role: "status" }, text), more, back));
+  }
+
+  async open(id) {
+    const request = ++this.#latest;
+    const { route, Draft } = this.purpose;
+    history.replaceState(history.state, "", id + location.search);
+    this.say("Opening the case…");
     try {
       let opened;
-      while ((opened = await call("GET", `cases/${id}`)).state === "analysing") {
-        say(opened.reason || "Atrio is analysing this study…", back);
+      while ((opened = await call("GET", `${route}/${id}`)).state === "analysing") {
+        this.say(opened.reason || "Atrio is analysing this study…");
         await new Promise((resolve) => setTimeout(resolve, POLL_MS));
       }
-      if (request !== latest) return;
-      if (!opened.review) return say(opened.reason, again(id), back);
-      imaging.forget(opened.study.study_instance_uid);
-      screen = new Screen({ banner, main }, new Draft(opened), imaging, open);
+      if (request !== this.#latest) return;
+      if (!opened.review) return this.say(opened.reason, this.#again(id));
+      this.imaging.forget(opened.study.study_instance_uid);
+      this.#screen = new Screen(this, new Draft(`${route}/${id}`, opened));
     } catch (error) {
-      say(error.message, back);
+      this.say(error.message);
     }
   }
 
-  function again(id) {
-    const onclick = () => call("POST", `cases/${id}/analyse`).finally(() => open(id));
+  #again(id) {
+    const onclick = () => call("POST", `cases/${id}/analyse`).finally(() => this.open(id));
     return html("button", { onclick }, "Analyse again");
   }
-
-  replace(root, header(banner), main);
-  open(location.pathname.split("/")[2]);
 }

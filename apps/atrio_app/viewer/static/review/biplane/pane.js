@@ -129,6 +129,7 @@ function seriesOptions({ cines, proposal }, view) {
     const members = cines.filter(({ key }) => likely.includes(key) === suggested);
     return members.length > 0 && html("optgroup", { label }, members.map(option));
   };
+  if (!proposal) return cines.map(option);
   return [group("Suggested", true), group("Other cines", false)];
 }
 

@@ -81,12 +81,11 @@ export class Biplane {
   }
 
   get obstacle() {
-    if (this.#draft.review.measurement.lav_max_ml === null) {
-      return "To sign, outline both views at end-systole.";
-    }
-    if (this.#sketching) return "To sign, finish the outline or press Esc.";
+    const { measurement } = this.#draft.review;
+    if (measurement.lav_max_ml === null) return "outline both views at end-systole";
+    if (this.#sketching) return "finish the outline or press Esc";
     const unseen = this.#screen.imagesShown && !this.playhead.endSystoleSeen;
-    return unseen ? "To sign, look at end-systole (Home)." : null;
+    return unseen ? "look at end-systole (Home)" : null;
   }
 
   get allSeen() {

@@ -6,9 +6,19 @@ import { frameKey } from "../edits.js";
 import { Stage } from "../stage.js";
 import { decode, encode, extremes, filled, paths, stroke } from "./mask.js";
 
-/** @returns {import("../edits.js").Change} */
-const setMask = (key, runs) => (saved) => ({
-  delineation: { ...saved, masks: { ...saved.masks, [key]: runs } },
+/** A blank segmentation names its first phase, which only stands in until somebody chooses. */
+export const hasPhase = ({ phase, masks }) => phase > 0 || Object.keys(masks).length > 0;
+
+/**
+ * If the phase to report is still to be chosen, the one that is painted becomes it.
+ * @returns {import("../edits.js").Change}
+ */
+const setMask = (key, phase, runs) => (saved) => ({
+  delineation: {
+    ...saved,
+    ...(!hasPhase(saved) && { phase }),
+    masks: { ...saved.masks, [key]: runs },
+  },
 });
 
 const same = (a, b) => a?.length === b.length && a.every((value, index) => value === b[index]);
@@ -111,7 +121,7 @@ export class Easel {
 
   #hold(place, runs) {
     this.#held.set(this.#key(place), runs);
-    return setMask(this.#key(place), runs);
+    return setMask(this.#key(place), place.phase, runs);
   }
 
   #camera() {

@@ -6,13 +6,17 @@ import { Chart, volumeSeries } from "../chart.js";
 import { seriesList, seriesName, strip } from "../controls.js";
 import { frameMs } from "../edits.js";
 import { clamp, wrap } from "../points.js";
-import { Easel } from "./easel.js";
+import { Easel, hasPhase } from "./easel.js";
 import { functionTable, resultNodes } from "./figures.js";
 
 const SLICE_MS = 120;
 const RADII_MM = [1, 2, 3, 4, 6, 8, 12, 16, 24];
 const AREAS = { name: "Slice area", unit: "cm²", absent: "Nothing is painted yet." };
 const CURVE = { name: "Volume", unit: "mL", absent: "The curve needs a mask in every phase." };
+const PROMPTS = {
+  phase: "Find end-systole with ← and →, and press E.",
+  mask: "Press B, and paint the atrium.",
+};
 
 const indices = (list) => [...list.keys()];
 
@@ -95,18 +99,15 @@ export class Slices {
         { label: "Eraser", key: "R", disabled, pressed: this.tool === "eraser" },
         { label: "−", key: "-", disabled },
         { label: "+", key: "+", disabled },
-        { label: "Fill", key: "I", disabled },
-        { label: "Copy", key: "C", disabled },
-        { label: "Clear", key: "Delete", disabled },
       ],
     ];
   }
 
   get obstacle() {
-    if (this.#draft.review.measurement.volume_ml === null) return "To sign, paint the atrium.";
+    if (this.#draft.review.measurement.volume_ml === null) return "paint the atrium";
     const left = this.#unseen(this.#draft.drawn.phase);
     const where = this.#stack ? "at end-systole" : "(Space)";
-    return left ? `To sign, look at every painted slice ${where}: ${left} left.` : null;
+    return left ? `look at every painted slice ${where}: ${left} left` : null;
   }
 
   get allSeen() {
@@ -144,8 +145,10 @@ export class Slices {
     const { slice, phase } = easel.shown ?? this.wanted;
     const { slice_areas_cm2: areas, function: measured, volume_ml: volume } = review.measurement;
     const { frames } = this.#cines[slice];
-    const atEs = phase === drawn.phase;
-    const hint = volume === null && editable && !this.tool && "Press B, and paint the atrium.";
+    const es = this.#stack && !hasPhase(drawn) ? null : drawn.phase;
+    const atEs = phase === es;
+    const step = es === null ? PROMPTS.phase : PROMPTS.mask;
+    const hint = volume === null && editable && !this.tool && step;
     this.#paintTools({ chosen: drawn.scan.key, editable });
     this.#paintCorners({
       atEs: this.#stack && atEs,
@@ -165,7 +168,7 @@ export class Slices {
     this.#phases.paint(
       indices(frames).map((i) => ({
         seen: !this.#unseen(i),
-        es: i === drawn.phase,
+        es: i === es,
         now: i === phase,
       })),
     );
@@ -243,9 +246,14 @@ export class Slices {
     const options = scans.map(({ key, slices }) =>
       html("option", { value: key }, seriesName(slices[0], `${slices.length} slices`)),
     );
+    const command = ([key, label]) => {
+      const [text, onclick] = this.commands[key];
+      return html("button", { title: `${text} (${key})`, disabled: !editable, onclick }, label);
+    };
     return [
       html("h2", TASKS[task]),
       seriesList({ label: "Series", chosen, editable, choose }, options),
+      Object.entries({ I: "Fill", C: "Copy", Delete: "Clear" }).map(command),
     ];
   }
 }

@@ -1,7 +1,8 @@
 /** @file Where the case stands: its state, what has been sent where, and who changed what. */
 
-import { html, painter } from "../dom.js";
-import { DELIVERY_STATES, STATES, TASKS, figure, moment, resultText } from "../words.js";
+import { button, html, painter } from "../../dom.js";
+import { DELIVERY_STATES, STATES, TASKS, figure, moment, resultText } from "../../words.js";
+import { modelLine } from "../figures.js";
 
 const POLL_MS = 1000;
 const DESTINATIONS = { fhir: "EHR", archive: "Image archive", pacs: "PACS" };
@@ -13,7 +14,7 @@ export class Record {
   #paintHistory;
   #poll = null;
 
-  /** @param {import("./screen.js").Screen} screen */
+  /** @param {import("../screen.js").Screen} screen */
   constructor(screen) {
     this.#screen = screen;
     const [deliveries, entries] = [html("section.deliveries"), html("ol")];
@@ -22,7 +23,7 @@ export class Record {
     const sibling = ({ id, task, state }) =>
       html(
         "button.plain",
-        { onclick: () => screen.open(id) },
+        { onclick: () => screen.visit.open(id) },
         `Same study: ${TASKS[task]}`,
         html(`span.badge.${state}`, STATES[state]),
       );
@@ -65,6 +66,7 @@ export class Record {
 
   #statusNodes({ state, reason, flags, signature, confidence, doubtful, amending, saved, model }) {
     const screen = this.#screen;
+    const analyse = async () => (await screen.draft.analyse()) && screen.reopen();
     const undecided = state === "review";
     const stands = flags.length > 0 && flags.every(({ code }) => code === "images-changed");
     return [
@@ -82,7 +84,7 @@ export class Record {
             `Confidence ${figure(confidence, 2)}`,
           ),
       ),
-      model && html("p.quiet.model", "Proposed by model ", html("a", { href: "/models" }, model)),
+      modelLine(model),
       signature &&
         html(
           "p.quiet",
@@ -90,10 +92,9 @@ export class Record {
         ),
       amending && state === "signed" && html("p.quiet", `Signed: ${resultText(screen.draft.case)}`),
       reason && html(state === "failed" ? "p.note.bad" : "p.note", reason),
-      ["failed", "ignored"].includes(state) &&
-        html("button", { onclick: () => screen.analyse() }, "Analyse again"),
+      ["failed", "ignored"].includes(state) && button("", analyse, "Analyse again"),
       flags.map(({ message }) => html("p.note.bad", message)),
-      stands && html("button", { onclick: () => screen.decision.confirm() }, "The result stands"),
+      stands && button("", () => screen.panel.confirm(), "The result stands"),
     ];
   }
 

@@ -1,0 +1,70 @@
+/** @file A case under review: each edit is saved as a draft, and a decision ends it. */
+
+import { Draft } from "../draft.js";
+
+export class CaseDraft extends Draft {
+  #unlocked = false;
+
+  /** Whether it has been signed before, so that signing again is an amendment. */
+  get decided() {
+    return this.case.signature !== null;
+  }
+
+  /** A signed case stays locked until the reviewer asks to amend it. */
+  get editable() {
+    return super.editable && (!this.decided || this.#unlocked || this.case.draft);
+  }
+
+  keep(edit) {
+    return this.request("PUT", "draft", { ...edit, base_revision: this.case.revision });
+  }
+
+  unlock() {
+    this.#unlocked = true;
+    this.changed();
+  }
+
+  /** Drops an amendment in progress, and goes back to what is signed. */
+  discard() {
+    return this.inTurn(async () => {
+      if (!this.case.draft) return this.#conclude(this.case);
+      this.#conclude(await this.request("DELETE", `draft?base_revision=${this.case.revision}`));
+    });
+  }
+
+  /** Signs the review that is on screen at this moment. Resolves to true if it was signed. */
+  sign(fields) {
+    const { delineation, digest } = this.review;
+    return this.decide("sign", { ...fields, delineation, digest, duration_s: this.duration });
+  }
+
+  /** @param {"sign" | "reject" | "withdraw" | "confirm"} decision */
+  decide(decision, fields) {
+    return this.inTurn(async () => {
+      const body = { ...fields, base_revision: this.case.revision };
+      this.#conclude(await this.request("POST", decision, body));
+      return true;
+    });
+  }
+
+  analyse() {
+    return this.inTurn(() => this.request("POST", "analyse"));
+  }
+
+  retry(deliveryId) {
+    return this.inTurn(async () => {
+      const { deliveries } = await this.request("POST", `deliveries/${deliveryId}/retry`);
+      this.case.deliveries = deliveries;
+    });
+  }
+
+  async pollDeliveries() {
+    const asked = this.case; // a decision made meanwhile brings newer deliveries of its own
+    asked.deliveries = await this.request("GET", "deliveries");
+  }
+
+  #conclude(answer) {
+    this.#unlocked = false;
+    this.startFrom(answer);
+  }
+}

@@ -1,0 +1,99 @@
+"""The Models page, through a real round of training, as an administrator and a reviewer see it."""
+
+import pytest
+from playwright.sync_api import expect
+
+from atrio_app.viewer import ohif
+from tests.browser.driver import Desk
+from tests.support.learning import EFFORT, import_labels
+from tests.support.site import running_site
+
+CONTROLS = "button:text-matches('Train|Stop|Promote|Roll back')"
+TRAINING_MS = 600_000
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """One of its own, whose labels agree with each other and whose model may change."""
+    ohif.install()
+    with running_site(tmp_path_factory.mktemp("learning") / "state") as running:
+        yield running
+
+
+@pytest.fixture
+def desks(browser, site):
+    pair = [Desk(browser, site, name).log_in("/models") for name in ("admin", "reviewer")]
+    yield pair
+    for desk in pair:
+        desk.page.context.close()
+        assert desk.faults == []
+
+
+def card(desk):
+    return desk.page.get_by_role("region", name="Cine model")
+
+
+def progress(desk):
+    return desk.api.call("GET", "/api/learning")["cine"]
+
+
+def ask(desk, name):
+    card(desk).get_by_role("button", name=f"{name}…").click()
+    return desk.page.get_by_role("dialog")
+
+
+def train(desk, effort):
+    ask(desk, "Train").get_by_label("Effort").fill(str(effort))
+    desk.press("Enter")
+    expect(card(desk).get_by_role("progressbar")).to_be_visible()
+
+
+def test_a_round_is_trained_promoted_and_rolled_back_by_an_administrator_only(
+    desks, site, tmp_path
+):
+    admin, reviewer = desks
+    start = progress(admin)
+    expect(card(admin).locator(".version")).to_have_text(start["active"])
+    expect(card(admin)).to_contain_text(f"0 of the {start['min_hold_out_patients']} needed")
+    expect(card(admin)).to_contain_text(start["obstacle"])
+    expect(card(admin).locator(CONTROLS)).to_be_disabled()
+
+    imported = import_labels(site.state, tmp_path)
+    expect(card(admin).locator("[data-figure=imported]")).to_have_text(str(len(imported)))
+    train(admin, 1)
+    expect(card(reviewer).get_by_role("progressbar")).to_be_visible()
+    expect(reviewer.page.locator(CONTROLS)).to_have_count(0)
+    ask(admin, "Stop").get_by_role("button", name="Stop").click()
+    expect(card(admin).get_by_role("status")).to_have_text("Round 1: Stopped")
+    expect(card(admin).locator(CONTROLS)).to_have_text(["Train…"])
+
+    train(admin, EFFORT)
+    expect(card(admin).locator(".running")).to_contain_text("%")
+    card(admin).locator(".running").wait_for(state="detached", timeout=TRAINING_MS)
+    _, done = progress(admin)["rounds"]
+    assert (done["effort"], done["offered"]) == (EFFORT, True), done["reason"]
+    marks = done["comparison"]["candidate"]
+    bias = f"{abs(marks['volume_bias']):.1%}"
+    for desk in desks:
+        row = card(desk).get_by_role("row").filter(has_text=done["version"])
+        for shown in (f"{marks['dice']:.3f}", bias, "Offered", done["reason"]):
+            expect(row).to_contain_text(shown)
+        expect(row.get_by_role("cell").first).to_contain_text(str(done["cases"]))
+    dice = card(reviewer).get_by_role("img", name="Dice")
+    old, new = (dice.locator(f".{each} circle").bounding_box() for each in ("active", "candidate"))
+    assert new["y"] < old["y"]
+    expect(reviewer.page.locator(CONTROLS)).to_have_count(0)
+
+    ask(admin, "Promote").get_by_role("button", name="Cancel").click()
+    expect(ask(admin, "Promote")).to_contain_text(done["reason"])
+    assert progress(admin)["active"] == start["active"]
+    admin.press("Enter")
+    for desk in desks:
+        expect(card(desk).locator(".version")).to_have_text(done["version"])
+    expect(card(admin).locator(CONTROLS)).to_have_text(["Train…", "Roll back…"])
+    expect(reviewer.page.locator(CONTROLS)).to_have_count(0)
+
+    ask(admin, "Roll back").get_by_role("button", name="Roll back").click()
+    expect(card(admin).get_by_role("status")).to_have_text("Round 2: Rolled back")
+    expect(card(admin).locator(".version")).to_have_text(start["active"])
+    assert progress(admin)["active"] == start["active"]

@@ -1,14 +1,16 @@
 """The parts of a running server, put together once."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import fhir_export
+from atrio.errors import AtrioError
 from atrio.learning.strategies import Strategy
 from atrio.measurement import read_reference_table
 from atrio.volumes import Signed
 from atrio_app.access.logins import Logins
+from atrio_app.analysis import jobs
 from atrio_app.analysis.archive import archive_session
 from atrio_app.analysis.process import Worker, yield_to_reviews
 from atrio_app.analysis.queue import AnalysisQueue
@@ -36,7 +38,7 @@ class Services:
         self.archive = archive_session(settings.dicomweb)
         # Two, so that a reviewer who swaps a series never waits behind the queue.
         self.interactive, self.background = Worker(settings), Worker(settings)
-        self.queue = AnalysisQueue(settings, self.database, self.background)
+        self.queue = AnalysisQueue(settings, self.database, self.background, self._forget_pixels)
         self.trainer = Trainer(settings, self.database)
         self.scorer = Scorer(settings, self.database, Worker(_thrifty(settings), yield_to_reviews))
         self.couriers = {
@@ -70,6 +72,11 @@ class Services:
         """Say that there is new work, once it is committed."""
         for loop in self.loops:
             loop.wake()
+
+    def _forget_pixels(self) -> None:
+        for worker in (self.interactive, self.scorer.worker):
+            with suppress(AtrioError):
+                worker.run(jobs.forget_pixels)
 
     def _senders(self) -> dict[Destination, Callable[[Signed], None]]:
         settings = self.settings

@@ -115,7 +115,7 @@ class AnalysisSettings(_Table):
 
 class LearningSettings(_Table):
     threads: PositiveInt = max(1, (os.cpu_count() or 1) // 2)
-    max_cases: Annotated[int, Field(ge=10)] = 300
+    memory_mb: PositiveInt = 4096
     claim_minutes: Annotated[float, Field(gt=0, le=60 * 24 * 7)] = 60
 
 

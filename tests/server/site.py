@@ -51,6 +51,7 @@ class Site:
     def close(self):
         self.services.interactive.stop()
         self.services.background.stop()
+        self.services.scorer.worker.stop()
         self.database.engine.dispose()
 
     def client(self, who=None):

@@ -28,6 +28,7 @@ def test_every_route_needs_a_login_and_programs_get_only_their_own(site):
         for method in route.methods
     }
     assert {("POST", "/infer/1"), ("GET", "/dicom-web/studies/1"), ("GET", "/1")} <= routes
+    assert {("POST", "/activelearning/1"), ("PUT", "/datastore/label")} <= routes
 
     def admitted(who):
         client = site.client(who)
@@ -49,6 +50,19 @@ def test_every_route_needs_a_login_and_programs_get_only_their_own(site):
 @pytest.mark.parametrize("path", ["/api/audit", "/api/export", "/metrics", "/health", "/train/"])
 def test_administration_is_not_for_reviewers(site, path):
     refused(site.http.get(path), 403)
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        *(f"POST /api/models/cine/{verb}" for verb in ("train", "stop", "promote", "rollback")),
+        *("POST /train/cine", "DELETE /train/", "POST /scoring/cine", "DELETE /scoring/"),
+        *("PUT /datastore/", "PUT /datastore/image"),
+        *("DELETE /datastore/image", "DELETE /datastore/label"),
+    ],
+)
+def test_nor_is_changing_what_the_models_are(site, route):
+    refused(site.http.request(*route.split()), 403)
 
 
 def test_a_browser_is_sent_to_log_in_and_keeps_a_cookie_until_it_logs_out(site):

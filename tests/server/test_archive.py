@@ -4,6 +4,7 @@ import copy
 from collections import defaultdict
 from dataclasses import replace
 
+import numpy as np
 import pydicom
 import pytest
 from pydicom.uid import CTImageStorage, MRImageStorage, generate_uid
@@ -20,6 +21,7 @@ from fhir_export import DeliveryFailed, DeliveryHeld
 from sample_data import write_scan_study, write_study
 from tests.server import mishaps
 from tests.server.site import Site, ok, refused
+from tests.support import studies
 from tests.support.waiting import eventually, free_port
 
 
@@ -184,6 +186,46 @@ def test_a_withdrawal_follows_a_corrected_patient_id_and_outlasts_the_images(
     notice = deliver(ok(site.act(case, "withdraw", reason="Foreshortened")))
     assert (notice.StudyInstanceUID, notice.SeriesDescription[-12:]) == (uid, "v4 WITHDRAWN")
     assert orthanc.find("Study", StudyInstanceUID=uid) == []
+
+
+def test_new_pixels_under_old_uids_are_measured_again_or_flag_the_signature(site, orthanc, sample):
+    images = as_new_study(map(pydicom.dcmread, sample.folder.glob("?ch/*")), PatientID="AGAIN")
+    uid = orthanc.store(images)
+
+    def send_again(shift):
+        for image in images:
+            image.PixelData = np.roll(image.pixel_array, shift, axis=1).tobytes()
+        [study] = orthanc.find("Study", StudyInstanceUID=uid)
+        orthanc.call("DELETE", f"/studies/{study['ID']}")
+        return site.announce(orthanc.store(images))
+
+    def hinge_column(case):
+        tracing = case["proposal"]["delineation"]["tracings"]["4ch"]
+        return tracing["outlines"][tracing["end_systole"]]["knots"][0][0]
+
+    first = site.announce(uid)
+    label = {"delineation": first["review"]["delineation"]}
+    assert ok(site.http.post(f"/api/labelling/{first['id']}/submit", json=label))["label"]
+    assert send_again(0) == first
+    moved = send_again(8)
+    assert hinge_column(moved) - hinge_column(first) == pytest.approx(8, abs=2)
+    assert ok(site.http.get(f"/api/labelling/{first['id']}"))["label"] is None
+
+    signed = ok(site.sign(moved))
+    assert send_again(0)["flags"] == []
+    flagged = send_again(-8)
+    assert [flag["code"] for flag in flagged["flags"]] == ["images-changed"]
+    assert flagged["review"] == signed["review"]
+    ok(site.act(flagged, "confirm"))
+    assert site.announce(uid)["flags"] == []
+
+
+def test_a_deleted_study_that_was_ignored_stays_off_the_worklist(site, orthanc):
+    uid = orthanc.store([studies.image(BodyPartExamined="KNEE")])
+    assert site.announce(uid)["state"] == "ignored"
+    [study] = orthanc.find("Study", StudyInstanceUID=uid)
+    orthanc.call("DELETE", f"/studies/{study['ID']}")
+    assert site.announce(uid)["state"] == "ignored"
 
 
 def test_a_series_is_traced_when_a_reviewer_swaps_to_it(site, stored):

@@ -1,15 +1,21 @@
 """What runs in a worker process. Each job takes the settings first, and returns plain values."""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
+
+import numpy as np
 
 from atrio import inference
+from atrio.arrays import Floats
 from atrio.errors import AtrioError
 from atrio.inference.networks import Networks
 from atrio.reading import open_dicomweb
+from atrio.reading.archive import ArchiveUnavailableError
 from atrio.reading.scans import open_dicomweb_scans
 from atrio.reading.tags import from_dataset, number, text
 from atrio.results import Proposal, Tracing
@@ -24,7 +30,7 @@ from atrio_app.analysis.archive import (
 )
 from atrio_app.cases.masks import scan_named
 from atrio_app.cases.outlines.editing import cine_named
-from atrio_app.cases.values import TWO_PATIENTS, Headers, Retraced, Task
+from atrio_app.cases.values import NO_STUDY, TWO_PATIENTS, Checksums, Headers, Retraced, Task
 from atrio_app.learning.values import ModelKind
 from atrio_app.learning.versions import active_folder, networks_of
 from atrio_app.settings import Settings
@@ -32,6 +38,8 @@ from atrio_app.store.database import DATABASE_NAME, Database
 
 if TYPE_CHECKING:
     from atrio.inference.volume import VolumeModels
+
+T = TypeVar("T")
 
 NO_SCAN = "The study has no scan of this kind."
 _CACHE_S = 600
@@ -58,8 +66,9 @@ def volume_model_version(settings: Settings) -> str:
 def read_headers(settings: Settings, study_instance_uid: str, task: Task) -> tuple[Headers, str]:
     """With the digest of the study's images, taken first so that a late image changes the next."""
     with archive_client(settings.dicomweb) as client:
-        if len(patient_ids(client, study_instance_uid)) > 1:
-            raise AtrioError(TWO_PATIENTS)
+        patients = patient_ids(client, study_instance_uid)
+        if len(patients) != 1:
+            raise AtrioError(TWO_PATIENTS if patients else NO_STUDY)
         digest = images_digest(client, study_instance_uid)
         if task is Task.BIPLANE:
             return _headers(open_dicomweb(client, study_instance_uid)), digest
@@ -68,29 +77,47 @@ def read_headers(settings: Settings, study_instance_uid: str, task: Task) -> tup
 
 def segment(
     settings: Settings, study_instance_uid: str, task: Task, scan_key: str | None = None
-) -> tuple[Headers, VolumeProposal]:
+) -> tuple[Headers, VolumeProposal, Checksums]:
     from atrio.inference.volume.proposal import propose_volume  # SciPy, which cines do without
 
     with opened_scans(settings, study_instance_uid) as study:
         headers = _scan_headers(study, task)
-        return headers, propose_volume(
+        proposal = propose_volume(
             study,
             volume_models(settings),
             kind=ScanKind(task),
             scan=scan_named(headers, scan_key) if scan_key else None,
             bsa_formula=settings.method.bsa_formula,
         )
+        scan = proposal.delineation.scan
+        return headers, proposal, {scan.key: _checksum(study.voxels(scan))}
 
 
 def propose(
     settings: Settings, study_instance_uid: str, chosen: dict[View, str] | None = None
-) -> tuple[Headers, Proposal]:
+) -> tuple[Headers, Proposal, Checksums]:
     """With the headers that the proposal belongs to. `chosen` names cines by their keys."""
     with opened(settings, study_instance_uid) as study:
         headers = _headers(study)
         cines = {view: cine_named(headers, key) for view, key in (chosen or {}).items()}
         models = cine_models(settings)
-        return headers, inference.propose(study, models, chosen=cines, method=settings.method)
+        proposal = inference.propose(study, models, chosen=cines, method=settings.method)
+        used = (tracing.cine for tracing in proposal.delineation.tracings.values())
+        return headers, proposal, {cine.key: _checksum(study.pixels(cine)) for cine in used}
+
+
+def checksums(settings: Settings, study_instance_uid: str, task: Task, keys: Set[str]) -> Checksums:
+    """Of those of these series that the archive still has, fetched anew."""
+    forget_pixels(settings)
+    if task is Task.BIPLANE:
+        with opened(settings, study_instance_uid) as study:
+            return {x.key: _or_damaged(study.pixels, x) for x in study.cines if x.key in keys}
+    with opened_scans(settings, study_instance_uid) as scans:
+        return {x.key: _or_damaged(scans.voxels, x) for x in scans.scans if x.key in keys}
+
+
+def forget_pixels(settings: Settings) -> None:
+    _pixel_cache(settings.analysis.cache_mb).clear()
 
 
 def retrace(settings: Settings, study_instance_uid: str, view: View, cine: Cine) -> Retraced:
@@ -100,8 +127,8 @@ def retrace(settings: Settings, study_instance_uid: str, view: View, cine: Cine)
         models = cine_models(settings)
         traced = inference.trace(cine, pixels, view, models)
     except AtrioError as error:
-        return untraced(view, cine, error)
-    return Retraced(traced.tracing, tuple(traced.warnings), models.version)
+        return replace(untraced(view, cine, error), checksum=_checksum(pixels))
+    return Retraced(traced.tracing, tuple(traced.warnings), models.version, _checksum(pixels))
 
 
 def untraced(view: View, cine: Cine, why: AtrioError) -> Retraced:
@@ -142,6 +169,20 @@ def _is_of_the_heart(study: ScanStudy, scan: Scan) -> bool:
         or any(number(tags, keyword) for keyword in _GATING)
         or header.get("CardiacSynchronizationTechnique") not in (None, "", "NONE")
     )
+
+
+def _checksum(pixels: Floats) -> int:
+    return zlib.crc32(np.ascontiguousarray(pixels).data)
+
+
+def _or_damaged(read: Callable[[T], Floats], series: T) -> int:
+    """It could be read before, so damage is a change like any other."""
+    try:
+        return _checksum(read(series))
+    except ArchiveUnavailableError:
+        raise
+    except AtrioError:
+        return -1
 
 
 def _headers(study: Study) -> Headers:

@@ -1,6 +1,7 @@
 """Working through announced studies. A job outlives any kill until its result is stored."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -12,12 +13,12 @@ from atrio_app.analysis import jobs
 from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError
 from atrio_app.analysis.process import CrashError, Worker
 from atrio_app.cases.intake import enqueue_scans, store_analysis
-from atrio_app.cases.record import latest
+from atrio_app.cases.record import Record, load_record
 from atrio_app.cases.values import Analysis, State, Task
 from atrio_app.settings import Settings
 from atrio_app.store.columns import now
 from atrio_app.store.database import Database
-from atrio_app.store.tables import Case, Job, Revision
+from atrio_app.store.tables import Case, Job
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,8 @@ class AnalysisQueue:
     settings: Settings
     database: Database
     worker: Worker
+    on_new_pixels: Callable[[], None]
+    """Called when the archive has other pixels under names that it had before."""
 
     def step(self) -> bool:
         """Do the oldest job, the quick biplane ones first; False if none is due."""
@@ -40,9 +43,9 @@ class AnalysisQueue:
             job = session.scalar(due)
             if job is None:
                 return False
-            known = latest(session, job.case, Revision.analysis)
+            record = load_record(session, job.case)
         try:
-            self._finish(job, *self._analyse(job, known))
+            self._finish(job, *self._analyse(job, record))
         except (ArchiveDownError, ArchiveFaultError, CrashError) as error:
             self._postpone(job, error)
         except OperationalError:  # The disk is full: no fault of the study's.
@@ -53,22 +56,29 @@ class AnalysisQueue:
             self._finish(job, Analysis(None, failure=failure), _UNREADABLE)
         return True
 
-    def _analyse(self, job: Job, known: Analysis | None) -> tuple[Analysis, str]:
-        uid, task = job.case.study_instance_uid, job.case.task
-        headers, digest = None, _UNREADABLE
+    def _analyse(self, job: Job, record: Record) -> tuple[Analysis, str]:
+        uid, task, known = job.case.study_instance_uid, job.case.task, record.analysis
+        headers, digest, checksums = None, _UNREADABLE, record.checksums
         try:
             headers, digest = self.worker.run(jobs.read_headers, uid, task)
-            settled = known and (known.proposal or digest == job.case.images_digest)
-            if known and settled and known.headers == headers and not job.forced:
+            if checksums:
+                checksums = self.worker.run(jobs.checksums, uid, task, set(checksums))
+            settled = known.proposal or digest == job.case.images_digest
+            if record.pixels_differ(checksums):
+                self.on_new_pixels()
+            elif settled and known.headers == headers and not job.forced:
                 return replace(known, notes=()), digest
-            if task is Task.BIPLANE:
-                return Analysis(*self.worker.run(jobs.propose, uid)), digest
-            return Analysis(*self.worker.run(jobs.segment, uid, task)), digest
+            headers, proposal, measured = (
+                self.worker.run(jobs.propose, uid)
+                if task is Task.BIPLANE
+                else self.worker.run(jobs.segment, uid, task)
+            )
+            return Analysis(headers, proposal, checksums=checksums | measured), digest
         except AtrioError as error:
             crashed = isinstance(error, ArchiveFaultError | CrashError)
             if (crashed and job.crashes + 1 < _TRIES) or isinstance(error, ArchiveDownError):
                 raise
-            return Analysis(headers, failure=str(error), crashed=crashed), digest
+            return Analysis(headers, None, str(error), crashed, checksums=checksums), digest
 
     def _finish(self, done: Job, analysis: Analysis, digest: str) -> None:
         with self.database.write() as session:

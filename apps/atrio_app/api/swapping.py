@@ -50,13 +50,13 @@ def retraced(server: Services, case: Case, view: View, cine: Cine) -> Retraced:
 def resegmented(server: Services, case: Case, unpainted: Segmentation) -> Resegmented:
     uid, key = case.study_instance_uid, unpainted.scan.key
     try:
-        _, found = server.interactive.run(jobs.segment, uid, case.task, key)
+        _, found, checksums = server.interactive.run(jobs.segment, uid, case.task, key)
     except (ArchiveDownError, BusyError):
         raise
     except AtrioError as error:
         caution = Caution("not-segmented", f"The model could not segment this scan: {error}")
         return Resegmented(unpainted, (caution,), None)
-    return Resegmented(found.delineation, found.warnings, found.model_version)
+    return Resegmented(found.delineation, found.warnings, found.model_version, checksums[key])
 
 
 def _load(server: Services, case_id: str) -> tuple[Case, Headers]:

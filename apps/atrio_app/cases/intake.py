@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import replace
 
+from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from atrio.results import Method, Signature
@@ -12,6 +13,7 @@ from atrio_app.cases.review import body_changes, figures
 from atrio_app.cases.rules import rules_for, up_to_date
 from atrio_app.cases.values import (
     IMAGES_CHANGED,
+    NO_STUDY,
     PATIENT_CHANGED,
     TWO_PATIENTS,
     Analysis,
@@ -23,7 +25,7 @@ from atrio_app.cases.values import (
 from atrio_app.cases.worklist import search_text
 from atrio_app.store import audit
 from atrio_app.store.columns import now
-from atrio_app.store.tables import Case, Job, Revision
+from atrio_app.store.tables import Case, CaseScore, Job, Label, Reproposal, Revision
 
 _STALE_DRAFT = Caution(
     "study-changed",
@@ -76,7 +78,12 @@ def store_analysis(
     """A signed result is never replaced, and a draft is kept wherever it still fits."""
     case = job.case
     record = load_record(session, case)
-    images_changed = case.images_digest != images_digest
+    if case.state is State.IGNORED and analysis.failure == NO_STUDY:
+        return
+    new_pixels = record.pixels_differ(analysis.checksums)
+    if new_pixels:
+        _forget_what_was_learnt(session, case)
+    images_changed = new_pixels or case.images_digest != images_digest
     case.images_digest = images_digest
     if analysis.headers:
         _show_study(case, analysis.headers.info)
@@ -84,11 +91,19 @@ def store_analysis(
         flags = _flags(record.signed, record.analysis, analysis, images_changed)
         if flags or analysis.headers not in (None, record.analysis.headers):
             _store_flagged(session, case, record, analysis, flags)
-    elif analysis != replace(record.analysis, notes=()):
+    elif new_pixels or analysis != replace(record.analysis, notes=()):
         unlisted = case.state in (State.ANALYSING, State.IGNORED) and not job.forced
         _store_unsigned(session, case, record, analysis, method)
         if unlisted and _is_nothing_to_review(case.task, analysis):
             case.state = State.IGNORED
+
+
+def _forget_what_was_learnt(session: Session, case: Case) -> None:
+    """Labels and scores name their images, and would be taken for those of the new pixels."""
+    session.execute(delete(CaseScore).where(CaseScore.case_number == case.number))
+    session.execute(delete(Reproposal).where(Reproposal.case_number == case.number))
+    if session.scalars(delete(Label).where(Label.image == case.id).returning(Label.number)).all():
+        audit.record(session, audit.SYSTEM, "removed the label", case.id, "its pixels changed")
 
 
 def _store_flagged(
@@ -126,7 +141,8 @@ def _store_unsigned(
             before.delineation, before.proposed, fresh, analysis.headers
         )
         case.draft = delineation != fresh
-        if case.draft and (before.analysis.notes or analysis.headers != before.analysis.headers):
+        same = analysis.headers == before.analysis.headers and not before.analysis.notes
+        if case.draft and (before.pixels_differ(analysis.checksums) or not same):
             analysis = replace(analysis, notes=(_STALE_DRAFT,))
     record = replace(before, analysis=analysis)
     seen = rules.review(record, delineation, None)

@@ -11,6 +11,7 @@ from atrio.results import Proposal
 from atrio.volumes import Biplane, Signed, SignedVolume, VolumeProposal
 from atrio_app.cases.values import (
     Analysis,
+    Checksums,
     DeliveryState,
     Drawing,
     Headers,
@@ -66,6 +67,15 @@ class Record:
         """Whether the patient's or the study's details are no longer those that were signed."""
         headers = self.analysis.headers
         return bool(self.signed and headers and self.signed.study != headers.info)
+
+    @property
+    def checksums(self) -> Checksums:
+        traced = {key: each.checksum for (_, key), each in self.retracings.items()}
+        return {k: v for k, v in traced.items() if v is not None} | self.analysis.checksums
+
+    def pixels_differ(self, checksums: Checksums) -> bool:
+        """Whether a series that was drawn on has other pixels now, under the same names."""
+        return any(checksums.get(key, known) != known for key, known in self.checksums.items())
 
     @property
     def signed_drawing(self) -> Drawing | None:

@@ -1,6 +1,6 @@
 """The values that a case's revisions hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from atrio.results import Delineation, Proposal, Tracing
@@ -8,6 +8,8 @@ from atrio.study import Caution, Cine, StudyInfo
 from atrio.volumes import Scan, Segmentation, VolumeProposal
 
 Drawing = Delineation | Segmentation
+Checksums = dict[str, int]
+"""Of the pixels of each series that was drawn on, by its key."""
 
 
 class Task(StrEnum):
@@ -68,6 +70,7 @@ class DeliveryState(StrEnum):
 
 IMAGES_CHANGED = "images-changed"
 PATIENT_CHANGED = "patient-changed"
+NO_STUDY = "The archive has no such study."
 TWO_PATIENTS = (
     "The archive holds this study under more than one Patient ID. "
     "Delete the wrong copy, and run the study again."
@@ -98,6 +101,7 @@ class Analysis:
     """Whether the failure is a breakdown, and not a finding about the study."""
     notes: tuple[Caution, ...] = ()
     """Warnings about the case's own past."""
+    checksums: Checksums = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,7 @@ class Retraced:
     tracing: Tracing
     warnings: tuple[Caution, ...]
     model_version: str | None
+    checksum: int | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,7 @@ class Resegmented:
     segmentation: Segmentation
     warnings: tuple[Caution, ...]
     model_version: str | None
+    checksum: int | None = None
 
 
 @dataclass(frozen=True)

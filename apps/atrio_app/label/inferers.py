@@ -96,7 +96,7 @@ def inferers(worker: Worker) -> dict[str, Inferer]:
 
 def _outline(worker: Worker, report: Report, study_instance_uid: str, params: Json) -> Output:
     corrections = Corrections.model_validate(params)
-    headers, proposal = worker.run(jobs.propose, study_instance_uid, corrections.cines)
+    headers, proposal, _ = worker.run(jobs.propose, study_instance_uid, corrections.cines)
     delineation = edited(_corrected(proposal, corrections), headers)
     measurement = measure(delineation)
     result = report(delineation, measurement) | _doubt(proposal, measurement.warnings)
@@ -105,7 +105,7 @@ def _outline(worker: Worker, report: Report, study_instance_uid: str, params: Js
 
 def _segment(worker: Worker, task: Task, study_instance_uid: str, params: Json) -> Output:
     choice = ScanChoice.model_validate(params)
-    _, proposal = worker.run(jobs.segment, study_instance_uid, task, choice.scan_key)
+    _, proposal, _ = worker.run(jobs.segment, study_instance_uid, task, choice.scan_key)
     drawn = proposal.delineation
     body = sourced(choice.applied_to(drawn.body), drawn.body)
     measurement = measure_masks(replace(drawn, body=body))

@@ -1,7 +1,7 @@
 """Labels and images as files. Those that take the settings are jobs, since files may be huge."""
 
-import codecs
 import gzip
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,11 +45,11 @@ def read_outlines(file: Path) -> Delineation:
     if file.stat().st_size > MAX_OUTLINES_BYTES:
         raise AtrioError(f"{hint}, of {MAX_OUTLINES_BYTES // 2**20} MB at most.")
     try:
-        return TypeAdapter(Delineation).validate_json(
-            file.read_bytes().removeprefix(codecs.BOM_UTF8)
-        )
+        return TypeAdapter(Delineation).validate_python(json.loads(file.read_bytes()))
     except ValidationError as error:
         raise AtrioError(f"{hint}: {explain(error.errors())}") from error
+    except (ValueError, RecursionError) as error:
+        raise AtrioError(f"{hint}, and this file is not JSON.") from error
 
 
 def read_masks(_: Settings, file: Path, blank: Segmentation, *, any_grid: bool) -> Segmentation:

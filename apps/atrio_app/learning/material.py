@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
+import psutil
 from sqlalchemy import exists, select
 
 from atrio.arrays import Floats
@@ -94,7 +95,14 @@ class Material:
                 for each in list(islice(usable, MAX_UNLABELLED))
             ]
             usable.close()
-        return self._voxels(chosen) if chosen else None
+        return self._voxels(self.while_they_fit(chosen)) if chosen else None
+
+    def while_they_fit(self, items: Iterable[T]) -> Iterator[T]:
+        """The trainers keep what they need of each, so the process's own size is the measure."""
+        for item in items:
+            yield item
+            if psutil.Process().memory_info().rss > self.settings.learning.memory_mb * 2**20:
+                return
 
     def _voxels(self, cases: Iterable[tuple[Source, Any]]) -> Iterator[tuple[Floats, Floats]]:
         for source, drawing in cases:

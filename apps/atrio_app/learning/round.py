@@ -31,6 +31,7 @@ from atrio_app.store.tables import Round
 
 log = logging.getLogger(__name__)
 
+MAX_COMPARED = 200
 _READ, _TRAINED = 0.05, 0.9
 """The progress shown once the labels are read, and once the candidate is made."""
 
@@ -57,19 +58,19 @@ class _Run:
     _progress: float = 0
 
     def complete(self) -> None:
-        limit, out = self.settings.learning.max_cases, self.settings.training_folder
+        out = self.settings.training_folder
         with self.database.read() as session:
             asked = session.get_one(Round, self.number)
             labels, held_out = list(standing(session, asked.kind)), comparable(session, asked.kind)
         material = Material(self.settings, self.database)
-        self._train(asked, material, _to_learn_from(labels)[:limit], out)
+        self._train(asked, material, _to_learn_from(labels), out)
         self.record(cases=material.read, unreadable=material.unreadable)
 
         with self.database.read() as session:
             in_use = active_folder(session, self.settings, asked.kind)
         networks, threads = networks_of(asked.kind), self.settings.learning.threads
         active, candidate = (networks.load(folder, threads=threads) for folder in (in_use, out))
-        tests = self._counted(held_out[:limit], _TRAINED, 1)
+        tests = self._counted(held_out[:MAX_COMPARED], _TRAINED, 1)
         marks = [(mark(active), mark(candidate)) for mark in _markers(asked.kind, material, tests)]
         found = compare([pair[0] for pair in marks], [pair[1] for pair in marks])
         if found.better:
@@ -108,7 +109,7 @@ class _Run:
             "effort": asked.effort,
             "progress": lambda share: self._advance(_READ + share * (_TRAINED - _READ)),
         }
-        counted = self._counted(labels, 0, _READ)
+        counted = material.while_they_fit(self._counted(labels, 0, _READ))
         if asked.kind is ModelKind.CINE:
             decoys: list[Floats] = []
             cines = chain.from_iterable(material.studies(counted, decoys))

@@ -180,7 +180,7 @@ class Labelling:
 
     def _propose(self) -> AnyProposal | None:
         worker, uid = self._server.interactive, self.case.study_instance_uid
-        found: tuple[Headers, AnyProposal]
+        found: tuple[Headers, AnyProposal, object]
         try:
             if self.case.task is Task.BIPLANE:
                 found = worker.run(jobs.propose, uid)

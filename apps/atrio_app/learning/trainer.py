@@ -29,6 +29,9 @@ from atrio_app.store.database import Database
 from atrio_app.store.tables import Round
 
 _LOOK_AGAIN_S = 0.3
+_TO_LET_GO_S = 20
+"""A round that has just ended holds the lock until its process is gone."""
+_CUT_SHORT = "It was cut short when Atrio stopped. Train again."
 _RUNNING = Round.state == RoundState.RUNNING
 
 
@@ -52,13 +55,14 @@ class Trainer:
 
     def start(self, kind: ModelKind, actor: str, effort: float, from_nothing: bool) -> Thread:
         """The thread ends when the round does."""
+        self.notice_interruption()
         lock = self._lock()
         try:
-            lock.acquire(timeout=2)
+            lock.acquire(timeout=_TO_LET_GO_S if self._running() is None else 0)
         except Timeout as error:
             raise ConflictError("A round of training is running. Wait, or stop it.") from error
         try:
-            self._end(RoundState.FAILED, "It was cut short.")
+            self._fail(_CUT_SHORT)
             number = self._begin(kind, actor, effort, from_nothing)
         except BaseException:
             lock.release()
@@ -79,7 +83,7 @@ class Trainer:
         """Call this before reading rounds."""
         if self._running() is not None:
             with suppress(Timeout), self._lock().acquire(blocking=False):
-                self._end(RoundState.FAILED, "It was cut short when Atrio stopped. Train again.")
+                self._fail(_CUT_SHORT)
                 shutil.rmtree(self.settings.training_folder, ignore_errors=True)
 
     def _begin(self, kind: ModelKind, actor: str, effort: float, from_nothing: bool) -> int:
@@ -102,7 +106,7 @@ class Trainer:
             process.start()
             while process.is_alive() and self._running() == number:
                 process.join(_LOOK_AGAIN_S)
-            self._end(RoundState.FAILED, "The training crashed, or ran out of memory.")
+            self._fail("The training crashed, or ran out of memory.")
         finally:
             if process.is_alive():
                 process.kill()
@@ -114,10 +118,10 @@ class Trainer:
         with self.database.read() as session:
             return session.scalar(select(Round.number).where(_RUNNING))
 
-    def _end(self, state: RoundState, reason: str) -> None:
+    def _fail(self, reason: str) -> None:
         with self.database.write() as session:
             ended = update(Round).where(_RUNNING)
-            session.execute(ended.values(state=state, reason=reason, finished_at=now()))
+            session.execute(ended.values(state=RoundState.FAILED, reason=reason, finished_at=now()))
 
     def _lock(self) -> BaseFileLock:
         return FileLock(self.settings.state / "training.lock", thread_local=False)

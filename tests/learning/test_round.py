@@ -1,0 +1,156 @@
+"""Whole rounds on the running server, through MONAI Label's own client."""
+
+import json
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pytest
+from monailabel.client.client import MONAILabelClientException
+
+from atrio.learning.comparison import MIN_PATIENTS
+from sample_data import write_scan_study, write_study
+from tests.support.commands import atrio
+from tests.support.learning import EFFORT, patient_ids, widened, write_scans
+from tests.support.waiting import eventually
+
+TAUGHT = 4
+
+
+def ended(admin):
+    eventually(lambda: not admin.train_status(check_if_running=True), "the round's end", 900)
+    return admin.train_status()
+
+
+def by_the_sites_convention(delineation, sample):
+    for view, tracing in delineation["tracings"].items():
+        truth = sample.cines[view]
+        frame = truth.frame_keys[truth.es_frame]
+        knots = widened(truth.outlines[frame], tracing["cine"]["spacing_mm"])
+        tracing |= {"end_systole": frame, "outlines": {frame: {"knots": knots.tolist()}}}
+    return delineation
+
+
+@pytest.fixture(scope="module")
+def samples(site, tmp_path_factory):
+    """By case. Only the administrator has opened them."""
+    patients = patient_ids(site.state, False, TAUGHT) + patient_ids(site.state, True, MIN_PATIENTS)
+    studies = [
+        write_study(
+            tmp_path_factory.mktemp("study"), seed=seed, patient_id=id_, frames=12, decoys=not seed
+        )
+        for seed, id_ in enumerate(patients)
+    ]
+    for study in studies:
+        site.orthanc.store(study.folder)
+    api = site.login("admin")
+    return {api.wait_for_case(study.patient_id)["id"]: study for study in studies}
+
+
+def test_one_round_from_the_next_sample_to_the_rollback(site, samples, client_of, tmp_path):
+    reviewer, admin, api = client_of("reviewer"), client_of("admin"), site.login("admin")
+    info = reviewer.info()
+    assert info["strategies"].keys() == {"default", "random", "uncertainty", "diverse"}
+    assert info["trainers"].keys() == info["scoring"].keys() == {"cine", "3d"}
+    with pytest.raises(MONAILabelClientException, match="hold-out patients"):
+        admin.train_start("cine", {})
+
+    def score():
+        api.call("POST", "/scoring/cine")
+        eventually(lambda: api.call("GET", "/scoring/")["status"] == "DONE", "the scores")
+        return api.call("GET", "/scoring/")["scored"]
+
+    assert score() == score() == TAUGHT
+
+    origins = []
+    while sample := reviewer.next_sample("diverse", {}):
+        if sample["hidden"]:
+            with pytest.raises(MONAILabelClientException, match="without the proposal"):
+                reviewer.infer("segmentation", sample["id"], {})
+            delineation = sample["delineation"]
+        else:
+            assert sample["strategy"] == "diverse"
+            proposal, _ = reviewer.infer("segmentation", sample["id"], {})
+            delineation = json.loads(Path(proposal).read_text())
+        label = tmp_path / "label.json"
+        label.write_text(json.dumps(by_the_sites_convention(delineation, samples[sample["id"]])))
+        origins.append(
+            reviewer.save_label(sample["id"], str(label), "", {"duration_s": 30})["origin"]
+        )
+    assert sorted(origins) == ["corrected"] * TAUGHT + ["hidden"] * MIN_PATIENTS
+    assert not list(site.state.glob("fhir/*"))
+
+    case_id = list(samples)[-1]
+    signed = api.sign(case_id)
+    before = reviewer.infer("lavi", case_id, {})[1]
+    with pytest.raises(MONAILabelClientException, match="403"):
+        reviewer.train_start("cine", {})
+    assert admin.train_start("cine", {"effort": EFFORT})["status"] == "RUNNING"
+    done = ended(admin)
+    assert (done["status"], done["offered"]) == ("DONE", True), done["reason"]
+    assert (done["cases"], done["comparison"]["patients"]) == (TAUGHT, MIN_PATIENTS)
+    assert (done["against"], done["correction_s"]) == (before["model_version"], 30)
+    assert reviewer.infer("lavi", case_id, {})[1] == before
+
+    api.call("POST", "/api/models/cine/promote", json={"version": done["version"]})
+    after = reviewer.infer("lavi", case_id, {})[1]
+    assert after["model_version"] == done["version"] != before["model_version"]
+    assert after["lav_max_ml"] > 1.05 * before["lav_max_ml"]
+    assert api.case(case_id)["review"] == signed["review"]
+    unsigned = next(iter(samples))
+    sheet = api.call("GET", f"/api/labelling/{unsigned}")
+    assert sheet["proposal"]["model_version"] == done["version"]
+    assert api.case(unsigned)["proposal"]["model_version"] == before["model_version"]
+    assert score() == 2 * TAUGHT
+    api.call("POST", f"/api/cases/{unsigned}/analyse")
+    eventually(
+        lambda: api.case(unsigned)["proposal"]["model_version"] == done["version"], "the analysis"
+    )
+
+    assert before["model_version"] in atrio("model", "rollback", "--state", site.state).output
+    assert reviewer.infer("lavi", case_id, {})[1] == before
+    actions = {entry["action"] for entry in api.call("GET", "/api/audit?limit=1000")}
+    assert actions >= {"labelled", "started training", "ended training", "promoted", "rolled back"}
+
+
+def test_scans_are_imported_trained_on_and_compared(site, client_of, tmp_path):
+    admin, api = client_of("admin"), site.login("admin")
+    patients = patient_ids(site.state, True, MIN_PATIENTS, "SCAN")
+    patients += patient_ids(site.state, False, 2, "SCAN")
+    folder = write_scans(tmp_path / "scans", patients)
+    for patient in patients:
+        image, mask = (str(folder / part / f"{patient}.nii") for part in ("images", "labels"))
+        image_id = admin.upload_image(image, patient)["image"]
+        assert admin.save_label(image_id, mask)["origin"] == "imported"
+    back = nibabel.load(admin.download_label(image_id, "final"))
+    assert np.array_equal(back.dataobj, nibabel.load(mask).dataobj)
+    with pytest.raises(MONAILabelClientException, match="403"):
+        client_of("reviewer").save_label(image_id, mask)
+
+    scan = write_scan_study(tmp_path / "archived", "3d", patient_id=patients[-1], pixel_mm=3)
+    site.orthanc.store(scan.folder)
+    case_id = api.wait_for_case(scan.patient_id, task="3d")["id"]
+    reviewer = client_of("reviewer")
+    assert reviewer.next_sample("random", {"kind": "3d"})["id"] == case_id
+    with pytest.raises(MONAILabelClientException, match="another scan"):
+        reviewer.save_label(case_id, mask)
+    proposal, _ = reviewer.infer("segmentation_3d", case_id, {})
+    assert reviewer.save_label(case_id, proposal)["origin"] == "accepted"
+    voxels = api.request("GET", "/datastore/image", params={"image": case_id}).content
+    (tmp_path / "image.nii.gz").write_bytes(voxels)
+    assert np.allclose(
+        nibabel.load(tmp_path / "image.nii.gz").affine, nibabel.load(proposal).affine
+    )
+
+    admin.train_start("3d", {"effort": 20})
+    eventually(lambda: admin.train_status()["progress"], "some progress")
+    with pytest.raises(MONAILabelClientException, match="is running"):
+        admin.train_start("cine", {})
+    assert admin.train_stop()["status"] == "STOPPED"
+
+    admin.train_start("3d", {"effort": 0.01})  # The stopped one has let go of the lock.
+    done = ended(admin)
+    assert (done["status"], done["cases"], done["offered"]) == ("DONE", 3, True), done["reason"]
+    assert done["comparison"]["candidate"]["dice"] > done["comparison"]["active"]["dice"]
+    stopped, _ = api.call("GET", "/api/learning")["3d"]["rounds"]
+    assert (stopped["state"], stopped["version"]) == ("stopped", None)

@@ -1,0 +1,171 @@
+"""Labels from files, and what training is given of them."""
+
+import codecs
+import json
+
+import nibabel
+import numpy as np
+import pytest
+from pydantic_core import to_json
+
+from atrio.errors import AtrioError
+from atrio.evaluation.reviews import label_rows
+from atrio.reading.scans import open_scans
+from atrio.study import BodySize
+from atrio.volumes import Segmentation
+from atrio_app.learning.files import read_masks, read_outlines
+from atrio_app.learning.hold_out import HoldOut
+from atrio_app.learning.labels import standing
+from atrio_app.learning.material import Material
+from atrio_app.learning.values import ModelKind
+from tests.support.commands import atrio
+from tests.support.learning import patient_ids, write_pictures, write_scans
+
+
+def imported(site, path):
+    return atrio("label", "import", path, "--state", site.state)
+
+
+def labels(site, kind=ModelKind.CINE):
+    with site.database.read() as session:
+        return list(standing(session, kind))
+
+
+def material(site):
+    return Material(site.services.settings, site.database)
+
+
+def test_test_patients_and_unusable_rows_are_left_out_aloud(site, tmp_path):
+    file = write_pictures(tmp_path, ["A", "B", "B", "C", "D", "E"])
+    rows = json.loads(file.read_text())
+    for at, change in enumerate(({}, {"split": " Test"}, {}, {"split": "check"})):
+        rows[at] |= change
+    rows[4]["quality"] = "unusable"
+    (tmp_path / rows[5]["source"]).write_bytes(b"no picture")
+    file.write_text(json.dumps(rows))
+
+    for _ in range(2):
+        said = imported(site, tmp_path)
+        assert (said.exit_code, len(labels(site))) == (1, 1)
+    assert "Imported 1 of 6" in said.output
+    assert [said.output.count(x) for x in ("`test`", "`check`", "unusable")] == [2, 1, 1]
+    assert "5.png: not imported" in said.output
+
+    [label] = labels(site)
+    (tmp_path / rows[0]["source"]).unlink()
+    [[cine]] = material(site).studies([label])
+    assert (cine.es_frame, cine.view, len(cine.pixels)) == (None, "4ch", 1)
+    assert np.allclose(cine.outlines[0].knots, rows[0]["outlines"]["0"], atol=1e-3)
+
+    assert atrio("label", "remove", label.source.image, "--state", site.state).exit_code == 0
+    assert labels(site) == list(site.state.glob("imports/*")) == []
+
+
+def test_an_exported_case_keeps_its_patient_and_is_not_for_comparing(
+    site, sample, analysis, tmp_path
+):
+    drawn = analysis.proposal.delineation
+    rows = label_rows(
+        source=str(sample.folder),
+        patient="a case's id",
+        signed=drawn,
+        proposed=drawn,
+        duration_s=3,
+        function_confirmed=False,
+    )
+    (tmp_path / "labels.json").write_text(json.dumps(rows))
+    assert imported(site, tmp_path).exit_code == 0
+
+    [label] = labels(site)
+    with site.database.read() as session:
+        assert label.patient == HoldOut.of(session).patient(sample.patient_id)
+    assert label.origin == "accepted"
+    [views] = material(site).studies([label])
+    assert {x.view: list(x.outlines) for x in views} == {
+        view: [truth.es_frame] for view, truth in sample.cines.items()
+    }
+
+
+def test_labels_are_read_only_while_they_fit_and_lost_ones_are_counted(new_site, tmp_path):
+    site = new_site("[learning]\nmemory_mb = 1")
+    imported(site, write_pictures(tmp_path, ["A", "B", "C"]))
+    source, every = material(site), labels(site)
+    assert len(list(source.studies(source.while_they_fit(every)))) == 1
+
+    next(site.state.glob("imports/*")).unlink()
+    assert (len(list(source.studies(every))), source.unreadable) == (2, 1)
+
+
+@pytest.fixture(scope="module")
+def scans(tmp_path_factory):
+    return write_scans(tmp_path_factory.mktemp("scans"), ["one", "two"])
+
+
+def test_a_folder_of_scans_is_imported_by_patient(site, tmp_path):
+    [patient] = patient_ids(site.state, True, 1)
+    folder = write_scans(tmp_path / "in", [f"{patient}@2024", f"{patient}@2025", "empty"])
+    empty = nibabel.load(folder / "labels" / "empty.nii")
+    blank = nibabel.Nifti1Image(np.zeros(empty.shape, np.uint8), empty.affine)
+    nibabel.save(blank, folder / "labels" / "empty.nii")
+
+    said = imported(site, folder).output
+    assert "Imported 2 of 3; 2 are in the hold-out" in said
+    assert "empty: not imported: The label file is empty" in said
+    assert len(list(site.state.glob("imports/*"))) == 2
+    newest, _ = found = labels(site, ModelKind.VOLUME)
+    assert len({each.patient for each in found}) == 1
+    [scan] = material(site).scans([newest])
+    for part, values in (("images", scan.voxels), ("labels", scan.mask)):
+        assert np.array_equal(values, nibabel.load(folder / part / f"{patient}@2025.nii").dataobj)
+
+
+@pytest.fixture
+def masks_from(scans, tmp_path):
+    [scan] = open_scans(scans / "images" / "one.nii").scans
+
+    def read(image, any_grid=False):
+        nibabel.save(image, tmp_path / "label.nii.gz")
+        blank = Segmentation(scan, BodySize())
+        return read_masks(None, tmp_path / "label.nii.gz", blank, any_grid=any_grid).masks
+
+    return read
+
+
+def test_a_mask_is_the_same_however_a_tool_saved_it(scans, masks_from):
+    clean = nibabel.load(scans / "labels" / "one.nii")
+    values = np.asarray(clean.dataobj)
+    for variant in (
+        nibabel.Nifti1Image(values * 255, clean.affine),
+        nibabel.Nifti2Image(values.astype(np.float32)[..., None], clean.affine),
+        clean.as_reoriented([[2, -1], [0, 1], [1, -1]]),
+        clean.slicer[3:-2, 1:, :-1],
+    ):
+        assert masks_from(variant) == masks_from(clean) != {}
+
+
+def test_a_mask_that_may_be_of_something_else_is_refused(scans, masks_from):
+    clean = nibabel.load(scans / "labels" / "one.nii")
+    values, far = np.asarray(clean.dataobj), clean.affine.copy()
+    far[0, 3] += 75
+    several = values.copy()
+    several[:2] = 2
+    for image, why in (
+        (nibabel.load(scans / "labels" / "two.nii"), "another scan"),
+        (nibabel.Nifti1Image(several, clean.affine), "2 values"),
+        (nibabel.Nifti1Image(values, far), "outside its image"),
+        (nibabel.Nifti1Image(np.stack([values] * 2, -1), clean.affine), "2 phase"),
+    ):
+        with pytest.raises(AtrioError, match=why):
+            masks_from(image)
+
+
+def test_outlines_are_read_as_editors_save_them_or_refused(analysis, tmp_path):
+    drawn, file = analysis.proposal.delineation, tmp_path / "label.json"
+    text = to_json(drawn, indent=1).decode()
+    for content in (codecs.BOM_UTF8 + text.encode(), text.encode("utf-16")):
+        file.write_bytes(content)
+        assert read_outlines(file) == drawn
+    for content in (b"", b"\x1f\x8b\x08\xff", b"[" * 10**5, b"{}", b" " * 2**22):
+        file.write_bytes(content)
+        with pytest.raises(AtrioError, match="as JSON"):
+            read_outlines(file)

@@ -28,7 +28,7 @@ def access_token(settings: FhirSettings, smart: SmartSettings) -> str:
         raise DeliveryHeld("The EHR's token endpoint must begin with https://.")
     oauth = BackendApplicationClient(smart.client_id)
     form = oauth.prepare_request_body(
-        scope=smart.scope or _scopes(settings.mode, capabilities),
+        scope=smart.scope or " ".join(_scopes(settings.mode, capabilities)),
         client_assertion_type="urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
         client_assertion=_assertion(smart, url),
     )

@@ -1,10 +1,14 @@
 """`atrio label`: the labels that a site's models learn from."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from atrio.cli._state import state_option
+
+if TYPE_CHECKING:
+    from atrio_app.learning.imports import Importer
 
 
 @click.group()
@@ -20,12 +24,7 @@ def import_all(path: Path, state: Path) -> None:
 
     Patients of the splits `test` and `check` are left out.
     """
-    from atrio_app.learning.imports import Importer
-    from atrio_app.settings import load_settings
-    from atrio_app.store.audit import COMMAND
-    from atrio_app.store.database import existing_database
-
-    importer = Importer(load_settings(state), existing_database(state), COMMAND)
+    importer = _importer(state)
     items = []
     for item in importer.everything_in(path):
         items.append(item)
@@ -59,12 +58,16 @@ def list_all(state: Path) -> None:
 @state_option
 def remove(images: tuple[str, ...], state: Path) -> None:
     """Remove the imported IMAGES, or the labels submitted for these cases. Signatures stay."""
+    importer = _importer(state)
+    for image in images:
+        importer.remove(image)
+        click.echo(f"Removed {image}")
+
+
+def _importer(state: Path) -> "Importer":
     from atrio_app.learning.imports import Importer
     from atrio_app.settings import load_settings
     from atrio_app.store.audit import COMMAND
     from atrio_app.store.database import existing_database
 
-    importer = Importer(load_settings(state), existing_database(state), COMMAND)
-    for image in images:
-        importer.remove(image)
-        click.echo(f"Removed {image}")
+    return Importer(load_settings(state), existing_database(state), COMMAND)

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from atrio_app.learning.progress import RoundReport
     from atrio_app.learning.trainer import Trainer
 
-_kind = click.argument("kind", type=click.Choice(["cine", "3d"], case_sensitive=False))
+_KINDS = click.Choice(["cine", "3d"], case_sensitive=False)
+_kind = click.argument("kind", type=_KINDS)
 
 
 @click.group()
@@ -85,7 +86,7 @@ def promote(kind: str, version: str, state: Path) -> None:
 
 
 @command.command()
-@click.argument("kind", type=click.Choice(["cine", "3d"], case_sensitive=False), required=False)
+@click.argument("kind", type=_KINDS, required=False)
 @state_option
 def rollback(kind: str | None, state: Path) -> None:
     """Undo the last promotion, or the last one of KIND. Signed results stay as they are."""
@@ -104,9 +105,10 @@ def rollback(kind: str | None, state: Path) -> None:
 def _trainer(state: Path) -> "Trainer":
     from atrio_app.learning.trainer import Trainer
     from atrio_app.settings import load_settings
+    from atrio_app.stack.site import as_last_started
     from atrio_app.store.database import existing_database
 
-    return Trainer(load_settings(state), existing_database(state))
+    return Trainer(as_last_started(load_settings(state)), existing_database(state))
 
 
 def _line(report: "RoundReport") -> str:

@@ -1,6 +1,7 @@
 """Whole rounds on the running server, through MONAI Label's own client."""
 
 import json
+import time
 from pathlib import Path
 
 import nibabel
@@ -9,6 +10,13 @@ import pytest
 from monailabel.client.client import MONAILabelClientException
 
 from atrio.learning.comparison import MIN_PATIENTS
+from atrio.reading import open_study
+from atrio_app.cases.record import find_case, load_record
+from atrio_app.learning.images import cine_pixels
+from atrio_app.learning.labels import Source
+from atrio_app.learning.material import Material
+from atrio_app.stack.site import as_last_started
+from atrio_app.store.database import open_database
 from sample_data import write_scan_study, write_study
 from tests.support.commands import atrio
 from tests.support.learning import EFFORT, patient_ids, widened, write_scans
@@ -18,7 +26,11 @@ TAUGHT = 4
 
 
 def ended(admin):
-    eventually(lambda: not admin.train_status(check_if_running=True), "the round's end", 900)
+    def is_over():
+        time.sleep(1)  # Asking costs the processor that the training needs.
+        return not admin.train_status(check_if_running=True)
+
+    eventually(is_over, "the round's end", 900)
     return admin.train_status()
 
 
@@ -29,6 +41,13 @@ def by_the_sites_convention(delineation, sample):
         knots = widened(truth.outlines[frame], tracing["cine"]["spacing_mm"])
         tracing |= {"end_systole": frame, "outlines": {frame: {"knots": knots.tolist()}}}
     return delineation
+
+
+@pytest.fixture
+def material(site):
+    database = open_database(site.state)
+    yield Material(as_last_started(site.settings), database)
+    database.engine.dispose()
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +132,23 @@ def test_one_round_from_the_next_sample_to_the_rollback(site, samples, client_of
     assert actions >= {"labelled", "started training", "ended training", "promoted", "rolled back"}
 
 
-def test_scans_are_imported_trained_on_and_compared(site, client_of, tmp_path):
+def test_decoys_are_other_planes_and_never_the_view_again(samples, material):
+    case_id, sample = next(iter(samples.items()))
+    with material.database.read() as session:
+        drawing = load_record(session, find_case(session, case_id)).proposed
+    source = Source(case_id, sample.study_instance_uid)
+    decoys = cine_pixels(material.settings, source, drawing, decoys=True).decoys
+    study = open_study(sample.folder)
+    shown = {
+        cine.description
+        for cine in study.cines
+        if any(np.array_equal(x, y) for x in study.pixels(cine) for y in decoys)
+    }
+    assert "cine_3ch" in shown
+    assert not shown & {"cine_2ch", "cine_4ch"}
+
+
+def test_scans_are_imported_trained_on_and_compared(site, client_of, material, tmp_path):
     admin, api = client_of("admin"), site.login("admin")
     patients = patient_ids(site.state, True, MIN_PATIENTS, "SCAN")
     patients += patient_ids(site.state, False, 2, "SCAN")
@@ -130,8 +165,12 @@ def test_scans_are_imported_trained_on_and_compared(site, client_of, tmp_path):
     scan = write_scan_study(tmp_path / "archived", "3d", patient_id=patients[-1], pixel_mm=3)
     site.orthanc.store(scan.folder)
     case_id = api.wait_for_case(scan.patient_id, task="3d")["id"]
+    assert len(list(material.unlabelled_scans())) == 1
+    api.call("POST", "/scoring/3d")
+    eventually(lambda: api.call("GET", "/scoring/")["status"] == "DONE", "the score")
     reviewer = client_of("reviewer")
-    assert reviewer.next_sample("random", {"kind": "3d"})["id"] == case_id
+    sample = reviewer.next_sample("uncertainty", {"kind": "3d"})
+    assert (sample["id"], sample["strategy"]) == (case_id, "uncertainty")
     with pytest.raises(MONAILabelClientException, match="another scan"):
         reviewer.save_label(case_id, mask)
     proposal, _ = reviewer.infer("segmentation_3d", case_id, {})
@@ -148,8 +187,9 @@ def test_scans_are_imported_trained_on_and_compared(site, client_of, tmp_path):
         admin.train_start("cine", {})
     assert admin.train_stop()["status"] == "STOPPED"
 
-    admin.train_start("3d", {"effort": 0.01})  # The stopped one has let go of the lock.
-    done = ended(admin)
+    said = atrio("model", "train", "3d", "--effort", 0.005, "--state", site.state).output
+    done = admin.train_status()
+    assert f"atrio model promote 3d {done['version']}" in said
     assert (done["status"], done["cases"], done["offered"]) == ("DONE", 3, True), done["reason"]
     assert done["comparison"]["candidate"]["dice"] > done["comparison"]["active"]["dice"]
     stopped, _ = api.call("GET", "/api/learning")["3d"]["rounds"]

@@ -166,3 +166,12 @@ def test_users_are_managed_while_the_server_runs(site):
     assert atrio("remove", "ben").exit_code == 0
     refused(site.client("ben").get("/api/me"), 401)
     assert "no user ben" in atrio("remove", "ben").output
+
+
+def test_an_upload_has_a_limit_of_its_own(site, monkeypatch):
+    from atrio_app.label.routes import router as monai_label
+
+    site.app = create_app(site.services, monai_label)
+    monkeypatch.setattr("atrio_app.api.envelope.MAX_UPLOAD_BYTES", 3 * 2**20)
+    upload = site.client("ann").put("/datastore/label?image=1", files={"label": bytes(2**22)})
+    assert "3 MB at most" in refused(upload, 413)

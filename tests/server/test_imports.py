@@ -12,12 +12,14 @@ from atrio.errors import AtrioError
 from atrio.evaluation.reviews import label_rows
 from atrio.reading.scans import open_scans
 from atrio.study import BodySize
-from atrio.volumes import Segmentation
+from atrio.volumes import Segmentation, VolumeProposal
+from atrio_app.cases.values import Analysis, Headers
 from atrio_app.learning.files import read_masks, read_outlines
 from atrio_app.learning.hold_out import HoldOut
 from atrio_app.learning.labels import standing
 from atrio_app.learning.material import Material
 from atrio_app.learning.values import ModelKind
+from tests.server.site import with_info
 from tests.support.commands import atrio
 from tests.support.learning import patient_ids, write_pictures, write_scans
 
@@ -94,6 +96,16 @@ def test_labels_are_read_only_while_they_fit_and_lost_ones_are_counted(new_site,
 
     next(site.state.glob("imports/*")).unlink()
     assert (len(list(source.studies(every))), source.unreadable) == (2, 1)
+
+
+def test_hold_out_patients_are_not_even_unlabelled_scans(site, scans):
+    study = open_scans(scans / "images" / "one.nii")
+    proposal = VolumeProposal(Segmentation(study.scans[0], BodySize()), (), (), 0.9, "truth")
+    found = Analysis(Headers(study.info, (), (), study.scans), proposal)
+    for held_out in (True, False):
+        [patient] = patient_ids(site.state, held_out, 1)
+        site.analysed(with_info(found, patient={"id": patient}), task="3d")
+        assert (material(site).unlabelled_scans() is None) == held_out
 
 
 @pytest.fixture(scope="module")

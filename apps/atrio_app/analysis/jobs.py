@@ -18,7 +18,7 @@ from atrio.reading import open_dicomweb
 from atrio.reading.archive import ArchiveUnavailableError
 from atrio.reading.scans import open_dicomweb_scans
 from atrio.reading.tags import from_dataset, number, text
-from atrio.results import Proposal, Tracing
+from atrio.results import Proposal
 from atrio.study import Caution, Cine, Study, View
 from atrio.volumes import Scan, ScanKind, ScanStudy, VolumeProposal
 from atrio_app.analysis.archive import (
@@ -29,7 +29,7 @@ from atrio_app.analysis.archive import (
     patient_ids,
 )
 from atrio_app.cases.masks import scan_named
-from atrio_app.cases.outlines.editing import cine_named
+from atrio_app.cases.outlines.editing import cine_named, undrawn
 from atrio_app.cases.values import NO_STUDY, TWO_PATIENTS, Checksums, Headers, Retraced, Task
 from atrio_app.learning.values import ModelKind
 from atrio_app.learning.versions import active_folder, networks_of
@@ -134,7 +134,7 @@ def retrace(settings: Settings, study_instance_uid: str, view: View, cine: Cine)
 def untraced(view: View, cine: Cine, why: AtrioError) -> Retraced:
     """A tracing for the reviewer to draw on."""
     caution = Caution("not-traced", f"The model could not outline the {view}: {why}", view)
-    return Retraced(Tracing(cine, cine.frames[0].key), (caution,), None)
+    return Retraced(undrawn(cine), (caution,), None)
 
 
 @contextmanager

@@ -6,12 +6,12 @@ from atrio.learning.strategies import DEFAULT_STRATEGY, Strategy
 from atrio_app.api import bodies, swapping
 from atrio_app.api.context import Caller, Server
 from atrio_app.cases.masks import blank, scan_named
-from atrio_app.cases.outlines.editing import cine_named
+from atrio_app.cases.outlines.editing import cine_named, undrawn
 from atrio_app.cases.record import find_case
 from atrio_app.cases.review import Review
 from atrio_app.cases.values import Resegmented, Retraced
 from atrio_app.learning import picking
-from atrio_app.learning.sheets import Labelling, Sheet, undrawn
+from atrio_app.learning.sheets import Labelling, Sheet
 from atrio_app.learning.values import ModelKind
 
 router = APIRouter(prefix="/api/labelling", tags=["Labelling"])

@@ -1,9 +1,10 @@
 """What a reviewer has seen of a study, by the audit trail, which no client can change."""
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, and_, exists, or_, select
 from sqlalchemy.orm import Session, aliased
 
-from atrio_app.learning.hold_out import HoldOut, is_held_out
+from atrio_app.learning.hold_out import HoldOut
+from atrio_app.learning.values import LabelOrigin
 from atrio_app.store.audit import VIEWED_IMAGES
 from atrio_app.store.tables import AuditEntry, Case
 
@@ -11,7 +12,10 @@ HANDED = "was handed the case"
 WITHHELD = "had the proposal hidden"
 SKIPPED = "skipped"
 LABELLED = "labelled"
-_SHOW_NO_OUTLINES = ("announced", VIEWED_IMAGES, HANDED, WITHHELD, SKIPPED, LABELLED)
+_SHOWS_NO_OUTLINES = or_(
+    AuditEntry.action.in_(["announced", VIEWED_IMAGES, HANDED, WITHHELD, SKIPPED]),
+    and_(AuditEntry.action == LABELLED, AuditEntry.detail == LabelOrigin.HIDDEN),
+)
 """Any other action counts as seeing them, so that a new one cannot spoil the hold-out unnoticed."""
 
 
@@ -22,15 +26,14 @@ def shown_to(username: str) -> ColumnElement[bool]:
         sibling.study_instance_uid == Case.study_instance_uid,
         AuditEntry.case_id == sibling.id,
         AuditEntry.actor == username,
-        AuditEntry.action.not_in(_SHOW_NO_OUTLINES),
+        ~_SHOWS_NO_OUTLINES,
     )
 
 
 def is_hidden(session: Session, case: Case, username: str) -> bool:
     """Whether a label that this person draws now can be one to compare models on."""
-    patient = HoldOut.of(session).patient(case.patient_id, case.study_instance_uid)
     unseen = select(Case.number).where(Case.number == case.number, ~shown_to(username))
-    return is_held_out(patient) and session.scalar(unseen) is not None
+    return HoldOut.of(session).holds(case) and session.scalar(unseen) is not None
 
 
 def was_withheld(session: Session, case: Case, username: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Self
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from atrio_app.store.tables import HoldOutKey
+from atrio_app.store.tables import Case, HoldOutKey
 
 ONE_IN = 5
 
@@ -31,6 +31,9 @@ class HoldOut:
         """
         plain = unicodedata.normalize("NFKC", patient_id).strip().casefold() or otherwise
         return hmac.digest(self.key, plain.lstrip("0").encode(), "sha256")[:12].hex()
+
+    def holds(self, case: Case) -> bool:
+        return is_held_out(self.patient(case.patient_id, case.study_instance_uid))
 
 
 def is_held_out(patient: str) -> bool:

@@ -20,6 +20,7 @@ from atrio.evaluation.labels import Label as Row
 from atrio.evaluation.reviews import Verdict
 from atrio.evaluation.running import cine_of
 from atrio.evaluation.scans import ScanLabel, list_scans
+from atrio.reading.nifti_header import read_header
 from atrio.reading.scans import open_scans
 from atrio.results import Delineation, Tracing
 from atrio.study import BodySize, View
@@ -63,7 +64,7 @@ class Importer:
         """A labels.json, a folder that holds one, or a folder with images/ and labels/."""
         file = path / "labels.json" if path.is_dir() else path
         for name, split, bring in self._cines(file) if file.exists() else self._scans(path):
-            if split in KEPT_FOR_TESTING:
+            if split.startswith(KEPT_FOR_TESTING):
                 yield Item(name, left_out=f"the patient is in the split `{split}`")
             elif split == "unusable":
                 yield Item(name, left_out="it is marked unusable")
@@ -129,7 +130,7 @@ class Importer:
 
     def _cines(self, file: Path) -> Iterator[Pending]:
         rows = read_labels(file)
-        tested = {row.patient: row.split for row in rows if row.split in KEPT_FOR_TESTING}
+        tested = {row.patient: row.split for row in rows if row.split.startswith(KEPT_FOR_TESTING)}
         patient_ids: dict[str, str] = {}
 
         def bring(views: Sequence[Row]) -> tuple[str, bool]:
@@ -151,15 +152,16 @@ class Importer:
 
 def patient_in_name(name: str) -> str:
     """`4711@2024` and `4711@2025` are two scans of patient 4711."""
-    return name.partition("@")[0]
+    return name.removesuffix(".gz").removesuffix(".nii").partition("@")[0]
 
 
 def keep_scan(settings: Settings, file: Path) -> str:
     """A job: copy a NIfTI scan among the imports, under an id that follows from its voxels."""
+    content = file.read_bytes()
+    read_header(content)  # The reader would take a ZIP or DICOM too, which is not kept as such.
     study = open_scans(file)
     [scan] = study.scans
     image = _id_of([study.voxels(scan), scan.lattice.affine.round(3)])
-    content = file.read_bytes()
     packed = content if content.startswith(b"\x1f\x8b") else gzip.compress(content, 1)
     _keep(imported_file(settings, image, ModelKind.VOLUME), packed)
     return image

@@ -18,7 +18,7 @@ from atrio.volumes import Segmentation
 from atrio_app.analysis.archive import ArchiveDownError
 from atrio_app.cases.record import latest
 from atrio_app.cases.values import State, Task
-from atrio_app.learning.hold_out import HoldOut, is_held_out
+from atrio_app.learning.hold_out import HoldOut
 from atrio_app.learning.images import cine_pixels, scan_voxels
 from atrio_app.learning.labels import Source, Standing, vouched
 from atrio_app.settings import Settings
@@ -85,7 +85,7 @@ class Material:
             usable = (
                 case
                 for [case] in streamed(session, waiting.order_by(Case.number.desc()))
-                if not is_held_out(hold_out.patient(case.patient_id, case.study_instance_uid))
+                if not hold_out.holds(case)
             )
             chosen = [
                 (

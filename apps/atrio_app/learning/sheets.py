@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from atrio.errors import AtrioError
-from atrio.results import Delineation, Proposal, Tracing
+from atrio.results import Delineation, Proposal
 from atrio.study import Cine, StudyInfo, View
 from atrio.volumes import Scan, VolumeProposal
 from atrio_app.access.roles import User
 from atrio_app.analysis import jobs
 from atrio_app.analysis.archive import ArchiveDownError
 from atrio_app.analysis.process import BusyError
+from atrio_app.cases.outlines.editing import undrawn
 from atrio_app.cases.record import ConflictError, NotFoundError, Record, find_case, load_record
 from atrio_app.cases.review import Carry, Review
 from atrio_app.cases.rules import rules_for, up_to_date
@@ -191,10 +192,6 @@ class Labelling:
         except AtrioError:
             return None
         return found[1] if found[0] == self.headers else None
-
-
-def undrawn(cine: Cine) -> Tracing:
-    return Tracing(cine, cine.frames[0].key)
 
 
 def require_not_withheld(server: Services, user: User, case_id: str) -> None:

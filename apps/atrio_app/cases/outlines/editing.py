@@ -19,6 +19,10 @@ def blank(headers: Headers, method: Method) -> Delineation:
     return Delineation({}, headers.info.body, method)
 
 
+def undrawn(cine: Cine) -> Tracing:
+    return Tracing(cine, cine.frames[0].key)
+
+
 def edited(
     delineation: Drawing,
     headers: Headers,

@@ -117,6 +117,8 @@ def test_labels_are_corrected_and_submitted_and_nothing_is_sent(
     desk.open(case)
     choose(desk)
     expect(desk.page.get_by_role("dialog").get_by_role("alert")).to_have_text(nothing_left)
+    instead = desk.page.get_by_role("link", name="Label this case instead")
+    expect(instead).to_have_attribute("href", f"/label/{case['id']}")
 
 
 def test_a_hold_out_cine_is_drawn_with_its_proposal_hidden(desk, site, arrive, answers):

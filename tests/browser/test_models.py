@@ -61,14 +61,15 @@ def test_a_round_is_trained_promoted_and_rolled_back_by_an_administrator_only(
     imported = import_labels(site.state, tmp_path)
     expect(card(admin).locator("[data-figure=imported]")).to_have_text(str(len(imported)))
     train(admin, 1)
-    expect(card(reviewer).get_by_role("progressbar")).to_be_visible()
-    expect(reviewer.page.locator(CONTROLS)).to_have_count(0)
     ask(admin, "Stop").get_by_role("button", name="Stop").click()
     expect(card(admin).get_by_role("status")).to_have_text("Round 1: Stopped")
     expect(card(admin).locator(CONTROLS)).to_have_text(["Train…"])
 
     train(admin, EFFORT)
     expect(card(admin).locator(".running")).to_contain_text("%")
+    reviewer.page.reload()
+    expect(card(reviewer).get_by_role("progressbar")).to_be_visible()
+    expect(reviewer.page.locator(CONTROLS)).to_have_count(0)
     card(admin).locator(".running").wait_for(state="detached", timeout=TRAINING_MS)
     _, done = progress(admin)["rounds"]
     assert (done["effort"], done["offered"]) == (EFFORT, True), done["reason"]

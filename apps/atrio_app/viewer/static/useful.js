@@ -19,8 +19,11 @@ function radios(legend, name, chosen, options) {
   return html("fieldset", html("legend", legend), options.map(radio));
 }
 
-/** @param {"cine" | "3d"} [kind] - The one to suggest. */
-export async function chooseUsefulCase(kind = "cine") {
+/**
+ * @param {"cine" | "3d"} [kind] - The one to suggest.
+ * @param {string} [reviewed] - The case under review, which can be labelled instead.
+ */
+export async function chooseUsefulCase(kind = "cine", reviewed) {
   const offer = await call("GET", "labelling/strategies").catch(({ message }) => {
     toast(message, "bad");
   });
@@ -55,6 +58,7 @@ export async function chooseUsefulCase(kind = "cine") {
       "div.row",
       html("button.primary.labels", { onclick, autofocus: true }, "Open for labelling"),
       html("button", { formnovalidate: true }, "Cancel"),
+      reviewed && html("a", { href: `/label/${reviewed}` }, "Label this case instead"),
     ),
   );
 }

@@ -30,7 +30,8 @@ export class Checks {
 
   /**
    * @param {import("./screen.js").Screen} screen
-   * @param {{verb: string, allFrames: string}} words - What is done, and with every frame checked.
+   * @param {{verb: string, allFrames: ?string}} words - What is done, and what more can be done
+   *   with every frame checked.
    */
   constructor(screen, words) {
     this.#screen = screen;
@@ -58,7 +59,7 @@ export class Checks {
       }, FIRST_LOOK_MS);
     }
     const { allSeen } = this.#screen.work;
-    const hasFunction = measurement.function !== null;
+    const hasFunction = measurement.function !== null && this.#words.allFrames !== null;
     this.functionChecked &&= allSeen && hasFunction;
     this.#paintWarnings(warnings);
     this.#paintBoxes(

@@ -30,7 +30,8 @@ class Submission {
     this.#screen = screen;
     this.#draft = screen.draft;
     const { kind } = screen.draft.case;
-    const checks = new Checks(screen, { verb: "submit", allFrames: "label the whole beat" });
+    const allFrames = kind === "cine" ? "label the whole beat" : null; // a stack teaches one phase
+    const checks = new Checks(screen, { verb: "submit", allFrames });
     const [volume, details] = [html("section.result"), html("section.details")];
     const field = kind === "cine" ? "lav_max_ml" : "volume_ml";
     this.#paintVolume = painter(volume, (measurement) =>

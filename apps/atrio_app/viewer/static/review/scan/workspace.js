@@ -1,13 +1,14 @@
 /** @file The review of a 3D scan or a cine stack: slice by slice, and phase by phase. */
 
 import { html, painter } from "../../dom.js";
-import { TASKS, frameLabel } from "../../words.js";
+import { frameLabel } from "../../words.js";
 import { Chart, volumeSeries } from "../chart.js";
-import { seriesList, seriesName, strip } from "../controls.js";
+import { strip } from "../controls.js";
 import { frameMs } from "../edits.js";
 import { clamp, wrap } from "../points.js";
 import { Easel, hasPhase } from "./easel.js";
 import { functionTable, resultNodes } from "./figures.js";
+import { cornerTexts, toolNodes } from "./pane.js";
 
 const SLICE_MS = 120;
 const RADII_MM = [1, 2, 3, 4, 6, 8, 12, 16, 24];
@@ -54,7 +55,7 @@ export class Slices {
     this.#draft = screen.draft;
     const stack = (this.#stack = screen.draft.case.task === "stack");
     const [tools, corners] = [html("div.tools"), html("div.corners")];
-    this.#paintTools = painter(tools, (data) => this.#tools(data));
+    this.#paintTools = painter(tools, (data) => toolNodes(screen, data));
     this.#paintCorners = painter(corners, cornerTexts);
     const stage = html("div.stage", this.#holder, corners);
     this.elements = [
@@ -236,33 +237,4 @@ export class Slices {
     const { phase } = this.#easel.shown ?? this.wanted;
     this.#draft.save((saved) => ({ delineation: { ...saved, phase } }));
   }
-
-  #tools({ chosen, editable }) {
-    const { task, scans } = this.#draft.case;
-    const use =
-      ({ segmentation }) =>
-      (saved) => ({ delineation: { ...segmentation, body: saved.body } });
-    const choose = (key) => this.#draft.saveFromModel("segment", { scan_key: key }, use);
-    const options = scans.map(({ key, slices }) =>
-      html("option", { value: key }, seriesName(slices[0], `${slices.length} slices`)),
-    );
-    const command = ([key, label]) => {
-      const [text, onclick] = this.commands[key];
-      return html("button", { title: `${text} (${key})`, disabled: !editable, onclick }, label);
-    };
-    return [
-      html("h2", TASKS[task]),
-      seriesList({ label: "Series", chosen, editable, choose }, options),
-      Object.entries({ I: "Fill", C: "Copy", Delete: "Clear" }).map(command),
-    ];
-  }
-}
-
-function cornerTexts({ atEs, place, tool, prompt }) {
-  return [
-    atEs && html("span.phase", "End-systole"),
-    html("span.frame", place.filter(Boolean).join(" · ")),
-    tool && html("span.size", tool),
-    prompt && html("p.prompt", prompt),
-  ];
 }

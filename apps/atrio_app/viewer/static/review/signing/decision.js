@@ -101,7 +101,8 @@ class Decision {
   }
 
   #nextUseful() {
-    chooseUsefulCase(this.#draft.case.task === "biplane" ? "cine" : "3d");
+    const { id, task } = this.#draft.case;
+    chooseUsefulCase(task === "biplane" ? "cine" : "3d", id);
   }
 
   #buttonNodes({ editable, decided, conflict, state }) {

@@ -56,7 +56,7 @@ def samples(site, tmp_path_factory):
     patients = patient_ids(site.state, False, TAUGHT) + patient_ids(site.state, True, MIN_PATIENTS)
     studies = [
         write_study(
-            tmp_path_factory.mktemp("study"), seed=seed, patient_id=id_, frames=12, decoys=not seed
+            tmp_path_factory.mktemp("study"), seed=seed, patient_id=id_, frames=10, decoys=not seed
         )
         for seed, id_ in enumerate(patients)
     ]

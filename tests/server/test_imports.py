@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from atrio.errors import AtrioError
 from atrio.evaluation.reviews import label_rows
+from atrio.geometry.runs import pixel_count
 from atrio.reading.scans import open_scans
 from atrio.study import BodySize
 from atrio.volumes import Segmentation, VolumeProposal
@@ -153,6 +154,15 @@ def test_a_mask_is_the_same_however_a_tool_saved_it(scans, masks_from):
         clean.slicer[3:-2, 1:, :-1],
     ):
         assert masks_from(variant) == masks_from(clean) != {}
+
+
+def test_a_mask_on_a_finer_grid_keeps_its_volume(scans, masks_from):
+    clean = nibabel.load(scans / "labels" / "one.nii")
+    halved = np.diag([0.5, 1, 1, 1])
+    halved[0, 3] = -0.25
+    fine = np.roll(np.repeat(clean.dataobj, 2, axis=0), 1, axis=0)  # Every edge halves a voxel.
+    masks = masks_from(nibabel.Nifti1Image(fine, clean.affine @ halved), any_grid=True)
+    assert sum(map(pixel_count, masks.values())) == pytest.approx(fine.sum() / 2, rel=0.01)
 
 
 def test_a_mask_that_may_be_of_something_else_is_refused(scans, masks_from):

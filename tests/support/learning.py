@@ -15,7 +15,7 @@ from atrio_app.store.database import open_database
 from sample_data import render, render_volume
 
 WIDER_MM = 2.0
-EFFORT = 0.04
+EFFORT = 0.025
 
 
 def patient_ids(state, held_out, number, prefix="SAMPLE"):

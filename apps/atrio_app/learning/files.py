@@ -103,7 +103,9 @@ def _moved(mask: Mask, source: Grid, target: Grid) -> Mask:
         values = mask[padded].astype(np.float32)
         near = Grid(values.shape, source.part(padded).affine)
         part, within = target.overlap(near)
-        whole[part] = resample(values, near, within, outside=0) > 0.5
+        # A finer label half fills many voxels. Dropping them all would cost 2% of the volume.
+        alternate = sum(np.indices(within.shape, sparse=True)) % 2
+        whole[part] = resample(values, near, within, outside=0) > 0.499 + 0.002 * alternate
     return whole
 
 

@@ -13,8 +13,11 @@ from torch import Tensor
 
 from atrio.cli.train import phantom_scans
 from atrio.inference.networks import SHIPPED, Role
+from atrio.training import optimisers
+from atrio.training.fit import Run
 from atrio.training.volume.network import WIDTHS, UNet
-from atrio.training.volume.recipe import STEPS, read_scans, train_network
+from atrio.training.volume.recipe import PATCHING, STEPS, read_scans
+from atrio.training.volume.teaching import fit_patches
 
 _STEPS_IN_THE_SAME_TIME = {"2d": 2300, "3d": STEPS[Role.SEGMENTER]}
 
@@ -37,11 +40,10 @@ class SliceBySlice(UNet):
 def main(data: Path, out: Path) -> None:
     scans = read_scans(data, phantom_scans())
     torch.manual_seed(0)
-    flat = SliceBySlice().to(memory_format=torch.channels_last)
-    for name, network in (("2d", flat), ("3d", None)):
-        (out / name).mkdir(parents=True, exist_ok=True)
+    for name, network in (("2d", SliceBySlice()), ("3d", UNet(WIDTHS[Role.SEGMENTER]))):
+        run = Run.of(Role.SEGMENTER, _STEPS_IN_THE_SAME_TIME[name], out / name)
+        fit_patches(network, optimisers.bold, scans, PATCHING[Role.SEGMENTER], run)
         shutil.copy(Role.LOCATOR.file_in(SHIPPED), out / name)
-        train_network(Role.SEGMENTER, scans, _STEPS_IN_THE_SAME_TIME[name], out / name, network)
 
 
 if __name__ == "__main__":

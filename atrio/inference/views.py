@@ -14,7 +14,7 @@ from atrio.inference.sighting import Sighting, sight
 from atrio.study import Cine, Study, View
 
 _FOUND = 0.45
-_NAMED = 0.3
+LEAST_CHANCE = 0.3
 """The least probability of its view that a cine needs: one that we found, one that was named."""
 _MIN_PLANE_ANGLE_DEG = 25
 _LOOKS_LIKE = {
@@ -90,7 +90,7 @@ def _candidate(study: Study, cine: Cine, models: Models, *, insist: bool = False
 
 def _named(study: Study, cine: Cine, view: View, models: Models) -> Candidate:
     candidate = _candidate(study, cine, models, insist=True)
-    if candidate.sighting.chance_of(view) < _NAMED:
+    if candidate.sighting.chance_of(view) < LEAST_CHANCE:
         raise AtrioError(
             f"The cine named as the {view} looks like {_LOOKS_LIKE[candidate.sighting.likeliest]}. "
             f"Name a true {view} cine, or draw this one by hand in the viewer."

@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from atrio.arrays import Floats
 from atrio.inference.window import SIZE, normalise
+from atrio.training.examples import Example
 
 
 def restyle(window: Floats, rng: Generator) -> Floats:
@@ -31,6 +32,19 @@ def smooth_noise(rng: Generator, cells: int) -> Floats:
     """A (SIZE, SIZE) field of about unit spread, with `cells` bumps a side."""
     coarse = rng.standard_normal((cells, cells), dtype=np.float32)
     return cv2.resize(coarse, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC).astype(np.float32)
+
+
+def not_hearts() -> list[Example]:
+    """Noise and blobs of every grain, some inside a round outline like a head's."""
+    rng = np.random.default_rng(0)
+    radius = np.hypot(*np.mgrid[:SIZE, :SIZE] - SIZE / 2) / SIZE
+    examples = []
+    for _ in range(300):
+        grains = [smooth_noise(rng, int(2 ** rng.uniform(1.5, 6.5))) for _ in range(3)]
+        pixels = np.clip(np.tensordot(rng.random(3), grains, 1), *rng.uniform([-3, 0.2], [0, 3]))
+        pixels = (pixels - pixels.min()) * (radius < rng.uniform(0.25, 0.8))
+        examples.append(Example(pixels.astype(np.float32), "other"))
+    return examples
 
 
 def _smoothed(image: Floats, sigma: float) -> Floats:

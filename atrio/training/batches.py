@@ -17,7 +17,6 @@ from atrio.training.appearance import restyle, smooth_noise
 from atrio.training.examples import Example, Pool
 
 UNKNOWN_VIEW = -1
-SQUARE = (1.0, 1.0)
 _OVERSAMPLING = 8
 _GRID = np.dstack(np.meshgrid(np.arange(SIZE), np.arange(SIZE))).astype(np.float32)
 
@@ -73,18 +72,17 @@ def _augmented(
 
 
 def _field_window(example: Example, rng: Generator) -> Window:
-    # Training images have no spacing, so their whole field is taken as the heart's surroundings.
-    window = Window.of_field(example.pixels.shape, SQUARE)
+    window = Window.of_field(example.pixels.shape, example.spacing_mm)
     side = np.exp(rng.uniform(-0.42, 0.2))
     return _varied(window, rng, turn_deg=180, side=side, shift=7, mirror_chance=0.5)
 
 
 def _atrial_window(example: Example, rng: Generator) -> Window:
     if example.curve is None:
-        field = Window.of_field(example.pixels.shape, SQUARE)
+        field = Window.of_field(example.pixels.shape, example.spacing_mm)
         side = rng.uniform(0.2, 0.5)
         return _varied(field, rng, turn_deg=180, side=side, shift=20, mirror_chance=0.5)
-    window = Window.of_atrium(example.curve, SQUARE)
+    window = Window.of_atrium(example.curve, example.spacing_mm)
     # A window is sized on the fullest atrium, so most frames fill less of it.
     side = np.exp(rng.uniform(-0.14, 0.3))
     if rng.random() < 0.12:  # The finder is sometimes far out; the outliner has to recover.

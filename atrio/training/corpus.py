@@ -3,18 +3,16 @@
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from atrio.arrays import Floats
 from atrio.evaluation.labels import Label, load_images, read_labels, split_of
 from atrio.study import View
-from atrio.training.examples import Example
+from atrio.training.examples import Example, cine_examples
 
-_CLOSED_BEFORE_ES = 5
-_OPEN_AFTER_ES = {1: 0.9, 2: 1.0, 3: 1.0}
-"""The first frame after end-systole often shows the leaflets only just parting."""
+_VALVE_OPEN = {"open": 1.0, "closed": 0.0}
 _FAR_SLICES = 3
 """A slice this far from a stack's best one no longer shows its view."""
 
@@ -29,21 +27,13 @@ class Slice:
     label: Label | None = None
 
     def examples(self) -> Iterator[Example]:
-        """Every frame; one that was not drawn on borrows the nearest outline for its pose."""
-        drawn = self.label.outlines if self.label else {}
-        for index, frame in enumerate(self.pixels):
-            nearest = min(drawn, key=lambda each: abs(each - index), default=None)
-            curve = None if nearest is None else drawn[nearest].curve
-            yield Example(frame, self.view, curve, nearest == index, self.valve_open(index))
-
-    def valve_open(self, index: int) -> float | None:
-        if self.label is None:
-            return None
-        if self.label.es is None:
-            return {"open": 1.0, "closed": 0.0}.get(self.label.valve or "")
-        if (self.label.es - index) % len(self.pixels) < min(_CLOSED_BEFORE_ES, self.label.es):
-            return 0.0
-        return _OPEN_AFTER_ES.get((index - self.label.es) % len(self.pixels))
+        label = self.label
+        outlines, es = (label.outlines, label.es) if label else ({}, None)
+        for example in cine_examples(self.pixels, self.view, outlines, es):
+            if label and es is None:
+                yield replace(example, valve_open=_VALVE_OPEN.get(label.valve or ""))
+            else:
+                yield example
 
 
 @dataclass(frozen=True)

@@ -4,65 +4,126 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.utils.data import DataLoader
+
+from atrio.inference.networks import Role
+from atrio.training.onnx_file import Shippable
 
 logger = logging.getLogger(__name__)
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _CHECKPOINT_STEPS = 200
-_WARM_UP_STEPS = 60
+_MAX_WARM_UP_STEPS = 60
+
+Optimising = Callable[[Shippable], list[torch.optim.Optimizer]]
+Progress = Callable[[float], None]
+"""Is told the share of the work that is done, from 0 to 1."""
+
+
+def unwatched(share: float) -> None:
+    """The `Progress` of work that nobody follows."""
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    """The ONNX file to write. Its checkpoint lies beside it."""
+    steps: int
+    seed: int = 0
+    progress: Progress = unwatched
+
+    @classmethod
+    def of(
+        cls, role: Role, steps: float, folder: Path, seed: int = 0, progress: Progress = unwatched
+    ) -> Self:
+        return cls(role.file_in(folder), max(1, round(steps)), seed, progress)
+
+
+def in_stages(progress: Progress, costs: Sequence[float]) -> list[Progress]:
+    """A `Progress` for each of several stages that follow one another."""
+
+    def stage(index: int) -> Progress:
+        return lambda share: progress((sum(costs[:index]) + share * costs[index]) / sum(costs))
+
+    return [stage(index) for index in range(len(costs))]
 
 
 def fit(
-    network: nn.Module,
-    optimisers: Sequence[torch.optim.Optimizer],
-    losses: Callable[[Generator], dict[str, Tensor]],
-    *,
-    steps: int,
-    checkpoint: Path,
+    network: Shippable,
+    optimising: Optimising,
+    draw: Callable[[Generator], Sequence[Tensor]],
+    losses: Callable[[list[Tensor]], dict[str, Tensor]],
+    run: Run,
 ) -> None:
     """Lower the `losses` of random batches; `network` ends as its weights' running average."""
-    memory = min(0.995, 1 - min(1, 14 / steps))
+    optimisers = optimising(on_device(network))
+    memory = min(0.995, 1 - min(1, 14 / run.steps))
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(memory), use_buffers=True)
     rates = [optimiser.defaults["lr"] for optimiser in optimisers]
     parts: list[nn.Module | torch.optim.Optimizer] = [network, average, *optimisers]
-    done = 0
+    checkpoint, done = run.path.with_suffix(".pt"), 0
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
     if checkpoint.exists():
         done, states = torch.load(checkpoint, map_location=DEVICE)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    network.train()
     history = defaultdict(list)
-    for step in range(done + 1, steps + 1):
-        torch.manual_seed(step)
-        terms = losses(np.random.default_rng([steps, step]))
+    for step, batch in enumerate(_batches(draw, run, done), start=done + 1):
+        terms = losses([part.to(DEVICE) for part in batch])
         network.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 3.0)
         for optimiser, rate in zip(optimisers, rates, strict=True):
-            optimiser.param_groups[0]["lr"] = rate * _pace(step, steps)
+            optimiser.param_groups[0]["lr"] = rate * _pace(step, run.steps)
             optimiser.step()
         average.update_parameters(network)
 
         for name, term in terms.items():
-            history[name].append(term.item())
-        if step % _CHECKPOINT_STEPS == 0 or step == steps:
-            means = " ".join(f"{name} {np.mean(values):.3f}" for name, values in history.items())
-            logger.info("%s step %d of %d: %s", checkpoint.stem, step, steps, means)
+            history[name].append(term.detach())
+        if step % _CHECKPOINT_STEPS == 0 or step == run.steps:
+            means = " ".join(f"{name} {torch.stack(v).mean():.3f}" for name, v in history.items())
+            logger.info("%s step %d of %d: %s", checkpoint.stem, step, run.steps, means)
             history.clear()
             partial = checkpoint.with_suffix(".partial")
             torch.save((step, [part.state_dict() for part in parts]), partial)
             partial.replace(checkpoint)
+        run.progress(step / run.steps)
     network.load_state_dict(average.module.state_dict())
-    network.cpu().eval()
+    network.cpu().save(run.path)
+
+
+def on_device(network: Shippable) -> Shippable:
+    """With channels last, which convolutions run faster on."""
+    flat = all(weight.ndim < 5 for weight in network.parameters())
+    layout = torch.channels_last if flat else torch.channels_last_3d
+    network.to(DEVICE, memory_format=layout)  # type: ignore[call-overload]
+    return network
+
+
+def _batches(draw: Callable[[Generator], Sequence[Tensor]], run: Run, done: int) -> DataLoader[Any]:
+    """Each step has its own seed, so a resumed run sees the same batches."""
+
+    def batch(step: Any) -> Sequence[Tensor]:
+        rng = np.random.default_rng([run.steps, step, run.seed])
+        torch.default_generator.manual_seed(int(rng.integers(2**62)))
+        return draw(rng)
+
+    # A GPU would wait for its batches, so the processor's other threads draw them.
+    workers = torch.get_num_threads() - 1 if DEVICE.type == "cuda" else 0
+    steps: Any = range(done + 1, run.steps + 1)
+    return DataLoader(steps, batch_size=None, collate_fn=batch, num_workers=workers)
 
 
 def _pace(step: int, steps: int) -> float:
-    return min(step / _WARM_UP_STEPS, 0.02 + 0.49 * (1 + math.cos(math.pi * step / steps)))
+    warm_up = min(_MAX_WARM_UP_STEPS, steps / 5)
+    return min(step / warm_up, 0.02 + 0.49 * (1 + math.cos(math.pi * step / steps)))

@@ -1,5 +1,6 @@
 """The one architecture that both the finder and the outliner have."""
 
+from pathlib import Path
 from typing import Self
 
 import torch
@@ -12,9 +13,11 @@ from torch.nn.functional import interpolate, max_pool2d, relu
 
 from atrio.inference.maps import CLASSES
 from atrio.inference.window import SIZE
-from atrio.training.onnx_file import Shippable
+from atrio.training.onnx_file import Shippable, weights_in
 
 PRETRAINED = "timm/resnet18.a1_in1k"
+WIDE, NARROW = 64, 32
+"""Channels of the first stage: a ResNet-18's own, which learns best, and the shipped ones."""
 
 
 class AtriumNet(Shippable):
@@ -27,31 +30,37 @@ class AtriumNet(Shippable):
     output_names = ("maps", "view", "valve")
     example_shape = (1, 1, SIZE, SIZE)
     free_axes = (0,)
+    heads = ("maps", "view", "valve")
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = NARROW) -> None:
         super().__init__()
         # The encoder's names are those of the pretrained file.
-        self.conv1 = nn.Conv2d(1, 64, 7, stride=2, padding=3, bias=False)
-        self.bn1 = nn.BatchNorm2d(64)
-        self.layer1 = nn.Sequential(ResNetBlock(64, 64, spatial_dims=2))
-        self.layer2 = _stage(64, 128)
-        self.layer3 = _stage(128, 256)
-        self.top = _block(256, 64, 1)
-        self.up8 = _Up(128, 64, 48)
-        self.up4 = _Up(64, 48, 16)
-        self.up2 = _Up(64, 16, 16)
+        self.conv1 = nn.Conv2d(1, width, 7, stride=2, padding=3, bias=False)
+        self.bn1 = nn.BatchNorm2d(width)
+        self.layer1 = nn.Sequential(ResNetBlock(width, width, spatial_dims=2))
+        self.layer2 = _stage(width, 2 * width)
+        self.layer3 = _stage(2 * width, 4 * width)
+        self.top = _block(4 * width, 64, 1)
+        self.up8 = _Up(2 * width, 64, 48)
+        self.up4 = _Up(width, 48, 16)
+        self.up2 = _Up(width, 16, 16)
         self.maps = nn.Conv2d(16, 3, 1)
-        self.summary = _block(256, 128, 1)
+        self.summary = _block(4 * width, 128, 1)
         self.view = nn.Sequential(nn.Dropout(0.2), nn.Linear(128, len(CLASSES)))
-        self.leaflets = _block(128, 64, 1)
+        self.leaflets = _block(2 * width, 64, 1)
         self.valve = nn.Sequential(nn.Dropout(0.2), nn.Linear(128 + 64, 1))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """The network in an ONNX file, whatever its width."""
+        return cls(len(weights_in(path)["conv1.weight"])).load(path)
 
     @classmethod
     def pretrained(cls) -> Self:
         """With an encoder trained on ImageNet, downloaded on first use."""
         weights = load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
         weights["conv1.weight"] = weights["conv1.weight"].sum(dim=1, keepdim=True)
-        network = cls()
+        network = cls(WIDE)
         network.load_state_dict(weights, strict=False)
         return network
 

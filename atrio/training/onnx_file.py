@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import onnx
 import torch
 from onnx.numpy_helper import to_array
-from torch import nn
+from torch import Tensor, nn
 
 
 class Shippable(nn.Module):
@@ -17,6 +17,8 @@ class Shippable(nn.Module):
     output_names: ClassVar[tuple[str, ...]]
     example_shape: ClassVar[tuple[int, ...]]
     free_axes: ClassVar[tuple[int, ...]]
+    heads: ClassVar[tuple[str, ...]]
+    """The layers that give the outputs."""
 
     def save(self, path: Path) -> None:
         partial = path.with_suffix(".partial")
@@ -37,10 +39,14 @@ class Shippable(nn.Module):
         partial.replace(path)
 
     def load(self, path: Path) -> Self:
-        graph = onnx.load(path).graph
-        weights = {each.name: torch.tensor(to_array(each)) for each in graph.initializer}
-        for node in graph.node:  # The exporter stores equal weights once.
-            if node.op_type == "Identity" and node.input[0] in weights:
-                weights[node.output[0]] = weights[node.input[0]]
-        self.load_state_dict(weights)
+        self.load_state_dict(weights_in(path))
         return self.eval()
+
+
+def weights_in(path: Path) -> dict[str, Tensor]:
+    graph = onnx.load(path).graph
+    weights = {each.name: torch.tensor(to_array(each)) for each in graph.initializer}
+    for node in graph.node:  # The exporter stores equal weights once.
+        if node.op_type == "Identity" and node.input[0] in weights:
+            weights[node.output[0]] = weights[node.input[0]]
+    return weights

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from atrio.inference.models import Models
-from atrio.inference.window import SIZE
 from atrio.study import View
 from atrio.training import self_training
-from atrio.training.appearance import smooth_noise
+from atrio.training.appearance import not_hearts
 from atrio.training.corpus import Corpus, Slice
 from atrio.training.cuts import WholeHeart, training_scans
 from atrio.training.examples import Example, Pool
@@ -29,7 +28,7 @@ def first_pools(corpus: Corpus) -> list[Pool]:
         Pool(_grouped(corpus.showing("4ch"), Slice.examples), 4, 0),
         Pool(_grouped(corpus.showing("3ch"), Slice.examples), 12, 0),
         Pool(_grouped(corpus.showing("other"), Slice.examples), 13, 0),
-        Pool([_not_hearts()], 1, 0),
+        Pool([not_hearts()], 1, 0),
     ]
 
 
@@ -70,7 +69,7 @@ def taught_pools(corpus: Corpus, phantoms: Sequence[Example], teacher: Models) -
         Pool(of(cuts, "3ch", "other"), 11, 3),
         Pool(of(phantoms, "2ch", "4ch"), 5, 4.5),
         Pool(of(phantoms, "3ch", "other"), 4, 1.5),
-        Pool([_not_hearts()], 2, 0.5),
+        Pool([not_hearts()], 2, 0.5),
     ]
 
 
@@ -96,16 +95,3 @@ def _drawn_frames(drawn: Slice) -> Iterable[Example]:
 
 def _alone(example: Example) -> Slice:
     return Slice("", example.pixels[None], example.view)
-
-
-def _not_hearts() -> list[Example]:
-    """Noise and blobs of every grain, some inside a round outline like a head's."""
-    rng = np.random.default_rng(0)
-    radius = np.hypot(*np.mgrid[:SIZE, :SIZE] - SIZE / 2) / SIZE
-    examples = []
-    for _ in range(300):
-        grains = [smooth_noise(rng, int(2 ** rng.uniform(1.5, 6.5))) for _ in range(3)]
-        pixels = np.clip(np.tensordot(rng.random(3), grains, 1), *rng.uniform([-3, 0.2], [0, 3]))
-        pixels = (pixels - pixels.min()) * (radius < rng.uniform(0.25, 0.8))
-        examples.append(Example(pixels.astype(np.float32), "other"))
-    return examples

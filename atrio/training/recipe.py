@@ -1,4 +1,4 @@
-"""The rounds of training that make the shipped weights."""
+"""The rounds of training that make the shipped cine weights."""
 
 import shutil
 from collections.abc import Sequence
@@ -6,32 +6,34 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from numpy.random import Generator
 
 from atrio.errors import AtrioError
 from atrio.inference.models import Models
 from atrio.inference.networks import Role
-from atrio.training.batches import Batch, draw_batch
+from atrio.training import optimisers
 from atrio.training.corpus import Corpus
 from atrio.training.examples import Example, Pool
-from atrio.training.fit import DEVICE, fit
-from atrio.training.loss import losses
+from atrio.training.fit import Run
 from atrio.training.network import AtriumNet
 from atrio.training.pools import first_pools, taught_pools
+from atrio.training.teaching import fit_windows
 
 
 @dataclass(frozen=True)
 class Round:
     steps: dict[Role, int]
-    learning_rate: float
+    distils: bool = False
+    """Into a narrow network, three times as fast, rather than going on with the wide one."""
 
 
-BATCH_SIZE = 16
 ROUNDS = (
-    Round({Role.FINDER: 1400, Role.OUTLINER: 1400}, 1.5e-3),
-    Round({Role.FINDER: 3000, Role.OUTLINER: 5000}, 1.5e-3),
+    Round({Role.FINDER: 1400, Role.OUTLINER: 1400}),
+    Round({Role.FINDER: 3000, Role.OUTLINER: 5000}),
+    Round({Role.FINDER: 6000, Role.OUTLINER: 8000}, distils=True),
 )
-"""Each round starts from the one before, which also labels its undrawn frames."""
+"""Each round learns from the one before, which also labels its undrawn frames."""
+_DISTILLING_BATCH = 96
+_TRUST_IN_TEACHER = 0.5
 
 
 def train(data: Path, out: Path, phantoms: Sequence[Example], *, effort: float = 1) -> None:
@@ -41,36 +43,24 @@ def train(data: Path, out: Path, phantoms: Sequence[Example], *, effort: float =
     corpus, previous = Corpus(data), None
     for number, plan in enumerate(ROUNDS, start=1):
         folder = out / f"round-{number}"
-        folder.mkdir(parents=True, exist_ok=True)
         if roles := [role for role in Models.roles if not role.file_in(folder).exists()]:
             teacher = previous and Models.load(previous)
             pools = taught_pools(corpus, phantoms, teacher) if teacher else first_pools(corpus)
             for role in roles:
-                steps = max(1, round(plan.steps[role] * effort))
-                train_network(role, pools, steps, plan.learning_rate, previous, folder)
+                run = Run.of(role, plan.steps[role] * effort, folder)
+                train_network(role, pools, run, previous, distil=plan.distils)
         previous = folder
     for role in Models.roles:
         shutil.copy(role.file_in(folder), role.file_in(out))
 
 
 def train_network(
-    role: Role,
-    pools: Sequence[Pool],
-    steps: int,
-    learning_rate: float,
-    start: Path | None,
-    folder: Path,
+    role: Role, pools: Sequence[Pool], run: Run, previous: Path | None, *, distil: bool = False
 ) -> None:
-    """Train one network, from the weights in `start` or else from ImageNet's."""
-    network = AtriumNet().load(role.file_in(start)) if start else AtriumNet.pretrained()
-    network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(
-        network.parameters(), learning_rate, weight_decay=0.05, fused=True
-    )
-
-    def batch_losses(rng: Generator) -> dict[str, torch.Tensor]:
-        batch = Batch(*(part.to(DEVICE) for part in draw_batch(pools, role, BATCH_SIZE, rng)))
-        return losses(network(batch.windows), batch)
-
-    fit(network, [optimiser], batch_losses, steps=steps, checkpoint=folder / f"{role}.pt")
-    network.save(role.file_in(folder))
+    wide = AtriumNet.read(role.file_in(previous)) if previous else AtriumNet.pretrained()
+    if distil:
+        torch.manual_seed(run.seed)
+        taught = wide, _TRUST_IN_TEACHER
+        fit_windows(AtriumNet(), optimisers.bold, role, pools, run, taught, _DISTILLING_BATCH)
+    else:
+        fit_windows(wide, optimisers.pretrained, role, pools, run)

@@ -15,10 +15,9 @@ from atrio.inference.outlining import outline_frames, scout_frame
 from atrio.inference.sighting import knots_in_image, sight
 from atrio.inference.window import Window
 from atrio.study import View
-from atrio.training.batches import SQUARE
 from atrio.training.corpus import Slice
 from atrio.training.cuts import Cut
-from atrio.training.examples import Example
+from atrio.training.examples import SQUARE, Example
 
 _MIN_AGREEMENT = 0.955
 _MIN_DICE_WITH_MASK = 0.8

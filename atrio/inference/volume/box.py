@@ -64,8 +64,14 @@ class Grid:
         affine[:3, 3] = self.millimetres(np.array([each.start for each in slices]))
         return Grid(tuple(each.stop - each.start for each in slices), affine)
 
+    def coarsened(self, factors: Floats) -> "Grid":
+        """From the same corner, with voxels so many times as long on each axis."""
+        blocks = np.diag([*factors, 1.0])
+        blocks[:3, 3] = (factors - 1) / 2
+        return Grid(tuple((self.shape // factors).astype(int).tolist()), self.affine @ blocks)
 
-def resample(voxels: Floats, source: Grid, target: Grid, outside: float = np.nan) -> Floats:
+
+def resample(voxels: NDArray[Any], source: Grid, target: Grid, outside: float = np.nan) -> Floats:
     """`voxels` on another grid, with `outside` beyond the half voxel that rims the source."""
     part, source = source.overlap(target)
     values, source = _pooled(voxels[part], source, target.voxel_mm.min())
@@ -80,7 +86,7 @@ def resample(voxels: Floats, source: Grid, target: Grid, outside: float = np.nan
     return moved
 
 
-def _pooled(voxels: Floats, grid: Grid, voxel_mm: float) -> tuple[Floats, Grid]:
+def _pooled(voxels: NDArray[Any], grid: Grid, voxel_mm: float) -> tuple[Floats, Grid]:
     """Means over blocks up to `voxel_mm` wide, so that shrinking does not alias noise."""
     factors = np.clip(voxel_mm / grid.voxel_mm + 0.01, 1, grid.shape).astype(int)
     for axis, factor in enumerate(factors):
@@ -90,9 +96,7 @@ def _pooled(voxels: Floats, grid: Grid, voxel_mm: float) -> tuple[Floats, Grid]:
         for offset in range(1, factor):
             total += lines[offset:whole:factor]
         voxels = np.moveaxis(total / np.float32(factor), 0, axis)
-    blocks = np.diag([*factors, 1.0])
-    blocks[:3, 3] = (factors - 1) / 2
-    return voxels, Grid(voxels.shape, grid.affine @ blocks)
+    return voxels, grid.coarsened(factors)
 
 
 def z_score(box: Floats) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
 from atrio.geometry.runs import Mask
-from atrio.inference.volume.segmenting import VolumeModels, segment_phases
+from atrio.inference.volume.reading import VolumeModels
+from atrio.inference.volume.segmenting import segment_phases
 from atrio.measurement.masks import phase_volumes_ml
 from atrio.results import BsaFormula
 from atrio.study import BodySize, Caution

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
-from atrio.inference.networks import Networks, Role
-from atrio.inference.volume.box import COARSE_MM, FINE_MM, Grid, Shape, resample, z_score
+from atrio.geometry.overlap import mask_dice
+from atrio.geometry.runs import Mask
+from atrio.inference.networks import Role
+from atrio.inference.outlining import scout_frame
+from atrio.inference.volume.box import COARSE_MM, FINE_MM, Grid, Shape, resample
+from atrio.inference.volume.reading import SURE, Reading, VolumeModels, largest_part, read_box
 from atrio.study import Caution
-
-Mask = NDArray[np.bool_]
 
 _MAX_FIELD_MM = 512.0
 _PLACES = 3
@@ -26,22 +27,13 @@ _MIN_CERTAINTY = 0.8
 _STABLE_DICE = 0.965
 _MAX_CUT_FACE_CM2 = 5.0
 """A vein may leave the scan; a cut wider than this goes through the atrium's body."""
-_SURE = 8.0
-_SECOND_READINGS = ((0.94, 2.3), (1.07, -3.4))
-"""Zooms and shifts in millimetres of the box in which a scan is read again."""
 _NO_ATRIUM = (
     "No left atrium was found in this scan. Atrio needs a late-gadolinium or bright-blood scan "
     "of the whole atrium, whose header gives its true orientation and voxel size."
 )
-
-
-class VolumeModels(Networks):
-    roles = (Role.LOCATOR, Role.SEGMENTER)
-
-    def logits(self, role: Role, box: Floats) -> Floats:
-        """The atrium's log-odds; there is none where the box leaves the scan."""
-        [logits] = self.sessions[role].run(None, {"boxes": z_score(box)[None, None]})
-        return np.where(np.isnan(box), np.nan, logits[0, 0])
+_UNSTABLE = Caution(
+    "mask-unstable", "The mask changes when the scan is moved or zoomed. Check it closely."
+)
 
 
 @dataclass(frozen=True)
@@ -60,39 +52,26 @@ def segment_phases(
 ) -> Segmented:
     """A mask for each (i, j, k) phase, on the scan's own grid unless another is given."""
     scan = Grid(phases[0].shape, affine)
-    scout = int(0.38 * len(phases))
-    located, coarse = _locate(phases[scout], scan, models)
-    box = _box_round(located, coarse)
-
-    def read(voxels: Floats, within: Grid) -> Floats:
-        logits = models.logits(Role.SEGMENTER, resample(voxels, scan, within))
-        return logits if within is box else resample(logits, within, box)
-
-    # The locator misses thin veins, so the box is fitted again to the first fine mask.
-    first = _largest(read(phases[scout], box) > 0)
-    if (
-        _dice(first, resample(located.astype(np.float32), coarse, box) > 0.5)
-        < _MIN_DICE_WITH_LOCATOR
-    ):
-        raise AtrioError(_NO_ATRIUM)
-    box = _box_round(first, box)
-
-    logits = [read(voxels, box) for voxels in phases]
-    readings = [logits[scout], *(read(phases[scout], _varied(box, *v)) for v in _SECOND_READINGS)]
-    readings = [np.where(np.isnan(each), logits[scout], each) for each in readings]
-    if len(phases) == 1:  # Averaging one phase of several would put a step in the curve.
-        logits = [np.mean(readings, axis=0)]
-    masks = [_largest(each > 0) for each in logits]
-    for each, mask in zip(logits, masks, strict=True):
-        _check(each, mask, box)
-
-    agreement = min(_dice(masks[scout], _largest(each > 0)) for each in readings)
-    target = Grid(*grid) if grid else scan
+    reading = read_atrium(phases, scan, models)
+    for logits, mask in zip(reading.logits, reading.masks, strict=True):
+        _check(logits, mask, reading.box)
     return Segmented(
-        [_on_grid(each, mask, box, target) for each, mask in zip(logits, masks, strict=True)],
-        [] if agreement >= _STABLE_DICE else [_unstable()],
-        round(float(np.interp(agreement, [0.85, _STABLE_DICE, 0.975], [0, 0.5, 1])), 3),
+        reading.masks_on(Grid(*grid) if grid else scan),
+        [] if reading.agreement >= _STABLE_DICE else [_UNSTABLE],
+        round(float(np.interp(reading.agreement, [0.85, _STABLE_DICE, 0.975], [0, 0.5, 1])), 3),
     )
+
+
+def read_atrium(phases: Sequence[Floats], scan: Grid, models: VolumeModels) -> Reading:
+    """The segmenter's reading of a box round the atrium, not yet checked."""
+    scout = phases[scout_frame(len(phases))]
+    located, coarse = _locate(scout, scan, models)
+    box = _box_round(located, coarse)
+    # The locator misses thin veins, so the box is fitted again to the first fine mask.
+    first = largest_part(models.logits(Role.SEGMENTER, resample(scout, scan, box)) > 0)
+    if mask_dice(first, resample(located, coarse, box) > 0.5) < _MIN_DICE_WITH_LOCATOR:
+        raise AtrioError(_NO_ATRIUM)
+    return read_box(phases, scan, _box_round(first, box), models)
 
 
 def _locate(voxels: Floats, scan: Grid, models: VolumeModels) -> tuple[Mask, Grid]:
@@ -101,7 +80,7 @@ def _locate(voxels: Floats, scan: Grid, models: VolumeModels) -> tuple[Mask, Gri
     def look(centre_mm: Floats, size_mm: Floats) -> tuple[Floats, Grid]:
         box = Grid.box(centre_mm, size_mm, COARSE_MM)
         logits = models.logits(Role.LOCATOR, resample(voxels, scan, box))
-        return np.nan_to_num(logits, nan=-_SURE), box
+        return np.nan_to_num(logits, nan=-SURE), box
 
     corners = scan.corners_mm
     field_mm = np.clip(np.ptp(corners, axis=0), _MIN_BOX_MM.min(), _MAX_FIELD_MM)
@@ -112,7 +91,7 @@ def _locate(voxels: Floats, scan: Grid, models: VolumeModels) -> tuple[Mask, Gri
     for label in strongest:
         centre_mm = field.millimetres(np.argwhere(labels == label).mean(axis=0))
         logits, box = look(centre_mm, np.full(3, _CLOSER_LOOK_MM))
-        mask = _largest(logits > 0)
+        mask = largest_part(logits > 0)
         if mask.sum() * box.voxel_ml > _VOLUME_ML[0]:
             found.append((logits[mask].sum(), mask, box))
     if not found:
@@ -124,11 +103,6 @@ def _box_round(mask: Mask, grid: Grid) -> Grid:
     points = grid.millimetres(np.argwhere(mask))
     low, high = points.min(axis=0), points.max(axis=0)
     return Grid.box((low + high) / 2, np.maximum(high - low + 2 * _MARGIN_MM, _MIN_BOX_MM), FINE_MM)
-
-
-def _varied(box: Grid, zoom: float, shift_mm: float) -> Grid:
-    centre_mm = box.corners_mm.mean(axis=0) + shift_mm
-    return Grid.box(centre_mm, np.multiply(box.shape, FINE_MM * zoom), FINE_MM * zoom)
 
 
 def _check(logits: Floats, mask: Mask, box: Grid) -> None:
@@ -143,31 +117,3 @@ def _check(logits: Floats, mask: Mask, box: Grid) -> None:
             "The scan does not cover the whole left atrium, so its volume would be too small. "
             "Use a scan or stack whose slices reach past the atrium on every side."
         )
-
-
-def _on_grid(logits: Floats, mask: Mask, box: Grid, target: Grid) -> Mask:
-    """Interpolating log-odds, not the mask, puts the edge between the box's voxels."""
-    near = ndimage.binary_dilation(mask, iterations=2)
-    kept = np.where(near, np.nan_to_num(logits), -_SURE).astype(np.float32)
-    extent = ndimage.find_objects(near.astype(np.uint8))[0]
-    tight = box.part(extent)
-    part, within = target.overlap(tight)
-    whole = np.zeros(target.shape, dtype=bool)
-    whole[part] = resample(kept[extent], tight, within, outside=-_SURE) > 0
-    return whole
-
-
-def _largest(mask: Mask) -> Mask:
-    labels, count = ndimage.label(mask)
-    largest: Mask = labels == 1 + np.bincount(labels.ravel())[1:].argmax() if count else mask
-    return largest
-
-
-def _dice(first: Mask, second: Mask) -> float:
-    return float(2 * (first & second).sum() / max(1, first.sum() + second.sum()))
-
-
-def _unstable() -> Caution:
-    return Caution(
-        "mask-unstable", "The mask changes when the scan is moved or zoomed. Check it closely."
-    )

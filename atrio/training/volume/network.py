@@ -25,6 +25,7 @@ class UNet(Shippable):
     output_names = ("logits",)
     example_shape = (1, 1, 32, 32, 32)
     free_axes = (0, 2, 3, 4)
+    heads = ("head",)
 
     def __init__(self, widths: tuple[int, ...], dimensions: int = 3) -> None:
         super().__init__()

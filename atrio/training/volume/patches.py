@@ -1,6 +1,7 @@
 """Scans as randomly posed, cropped and restyled patches, with their targets."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,9 +17,13 @@ from atrio.training.volume.scans import Scan
 @dataclass(frozen=True)
 class Scans:
     lge: list[Scan]
-    """Cropped round the atrium."""
+    """Cropped round the atrium, and restyled more mildly than the others."""
     whole: list[Scan]
     phantoms: list[Scan]
+
+    def softened(self, voxel_mm: float) -> Self:
+        kinds = (self.lge, self.whole, self.phantoms)
+        return type(self)(*([scan.softened(voxel_mm) for scan in kind] for kind in kinds))
 
 
 @dataclass(frozen=True)

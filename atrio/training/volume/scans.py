@@ -13,9 +13,12 @@ from torch.nn.functional import grid_sample
 
 from atrio.arrays import Floats
 from atrio.evaluation.scans import list_scans
+from atrio.geometry.runs import Mask
 from atrio.inference.volume.box import Grid, resample
 
 _FAR_MM = 20.0
+_SURROUNDINGS_MM = np.array([288.0, 288, 192])
+_FINEST_MM = 1.25
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,16 @@ class Scan:
         distance[near] = np.clip((outward - inward) / _FAR_MM, -1, 1)
         layers = torch.tensor(np.array([signal, mask, distance]), dtype=torch.float32)
         return cls(layers, grid, grid.part(extent).corners_mm.mean(axis=0))
+
+    @classmethod
+    def compact(cls, voxels: Floats, mask: Mask, affine: Floats) -> Self:
+        """As much of a scan, and as finely, as any patch can show: a tenth of its memory."""
+        grid = Grid(voxels.shape, affine)
+        centre_mm = grid.millimetres(np.argwhere(mask).mean(axis=0))
+        _, near = grid.overlap(Grid.box(centre_mm, _SURROUNDINGS_MM, 1))
+        kept = near.coarsened(np.maximum(_FINEST_MM / grid.voxel_mm, 1))
+        signal, share = (resample(each, grid, kept, float(each.min())) for each in (voxels, mask))
+        return cls.of(signal, share, kept.affine)
 
     def softened(self, voxel_mm: float) -> Self:
         """With the signal as a box of that coarseness would show it."""

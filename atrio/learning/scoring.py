@@ -1,0 +1,94 @@
+"""How unsure the model is of a case, and what the case looks like."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+from scipy import ndimage, special
+
+from atrio.arrays import Floats
+from atrio.errors import AtrioError
+from atrio.geometry.plane import Spacing
+from atrio.inference import Models, Outlined, outline_frames
+from atrio.inference.volume.box import Grid, resample
+from atrio.inference.volume.reading import Reading, VolumeModels
+from atrio.inference.volume.segmenting import read_atrium
+from atrio.inference.window import Window, normalise
+from atrio.study import View
+
+_CINE_CELLS = 6
+_SCAN_CELLS, _SCAN_CELL_MM = 4, 24.0
+_RIM_MM = 5.0
+_PERCENTILES = (5, 25, 75, 95)
+
+
+@dataclass(frozen=True)
+class Score:
+    uncertainty: float
+    """From 0 to 1, which means that no atrium was found."""
+    features: tuple[float, ...]
+    """Cases that look alike lie close together. All cines have as many, as do all scans."""
+
+    @classmethod
+    def of(cls, uncertainty: float, features: Floats) -> Self:
+        return cls(float(uncertainty), tuple(np.round(features.astype(float), 3).ravel().tolist()))
+
+    @classmethod
+    def of_views(cls, two: Self, four: Self) -> Self:
+        """A study is as doubtful as its worse view."""
+        both = np.mean([two.features, four.features], axis=0)
+        return cls.of(max(two.uncertainty, four.uncertainty), both)
+
+
+_NO_OUTLINE = Score.of(1, np.zeros(_CINE_CELLS**2))
+_NO_MASK = Score.of(1, np.zeros(_SCAN_CELLS**3 + 2 * len(_PERCENTILES)))
+
+
+def score_cine(pixels: Floats, spacing_mm: Spacing, view: View, models: Models) -> Score:
+    return score_outlined(outline_frames(pixels, spacing_mm, view, models), pixels, spacing_mm)
+
+
+def score_outlined(found: Outlined, pixels: Floats, spacing_mm: Spacing) -> Score:
+    """The reviewer's own confidence figure, and a thumbnail of the atrium in its standard pose."""
+    outline = found.outlines[found.es_frame]
+    if outline is None:
+        return _NO_OUTLINE
+    window = Window.of_atrium(outline.curve, spacing_mm).cut(pixels[found.es_frame])
+    cells = (_CINE_CELLS, _CINE_CELLS)
+    thumbnail = cv2.resize(normalise(window[None])[0], cells, interpolation=cv2.INTER_AREA)
+    return Score.of(1 - found.confidence, np.asarray(thumbnail))
+
+
+def score_scan(voxels: Floats, affine: Floats, models: VolumeModels) -> Score:
+    scan = Grid(voxels.shape, affine)
+    try:
+        return score_reading(read_atrium([voxels], scan, models), voxels, scan)
+    except AtrioError:
+        return _NO_MASK
+
+
+def score_reading(reading: Reading, voxels: Floats, scan: Grid) -> Score:
+    """The Dice that the model expects to lose, and the atrium's shape and contrast.
+
+    Only the found atrium and its rim count, so that a scan's extent plays no part.
+    """
+    [mask], box = reading.masks, reading.box
+    near = ndimage.binary_dilation(mask, iterations=round(_RIM_MM / box.voxel_mm[0]))
+    signal = resample(voxels, scan, box)
+    near &= np.isfinite(signal)
+    if not mask.any() or not (near & ~mask).any():
+        return _NO_MASK
+    chance = special.expit([each[near] for each in reading.repeats]).mean(axis=0)
+
+    offsets_mm = box.millimetres(np.argwhere(mask))
+    offsets_mm -= offsets_mm.mean(axis=0)
+    reach = [(-_SCAN_CELLS * _SCAN_CELL_MM / 2, _SCAN_CELLS * _SCAN_CELL_MM / 2)] * 3
+    counts, _ = np.histogramdd(offsets_mm, _SCAN_CELLS, reach)
+    shape = counts.ravel() * box.voxel_ml * 1000 / _SCAN_CELL_MM**3
+    levels = (
+        np.percentile(signal[mask], _PERCENTILES),
+        np.percentile(signal[near & ~mask], _PERCENTILES),
+    )
+    contrast = (np.ravel(levels) - np.median(signal[mask])) / max(np.ptp(levels), 1e-12)
+    return Score.of(1 - (chance**2).sum() / chance.sum(), np.r_[shape, 2 * contrast])

@@ -1,0 +1,58 @@
+"""How weights follow their gradients: boldly from nothing, gently once they are trained."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from atrio.training.onnx_file import Shippable
+
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+_MOMENTUM = 0.9
+
+
+def bold(network: Shippable) -> list[torch.optim.Optimizer]:
+    """Muon trains a network from nothing in far fewer steps than Adam does."""
+    named = dict(network.train().named_parameters())
+    inner = [name for name in named if name.split(".")[0] not in network.heads]
+    kernels = [named.pop(name) for name in inner if named[name].ndim > 1]
+    return [Muon(kernels, 0.012, 0.05), torch.optim.Adam(named.values(), 6e-3)]
+
+
+def pretrained(network: Shippable) -> list[torch.optim.Optimizer]:
+    return [torch.optim.AdamW(network.train().parameters(), 1.5e-3, weight_decay=0.05)]
+
+
+def gentle(network: Shippable) -> list[torch.optim.Optimizer]:
+    """Batch statistics stay as they are: a site's few cases would replace those of all others."""
+    return [torch.optim.Adam(network.eval().parameters(), 3e-4)]
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum whose step, as an (outputs, inputs) matrix, is made orthogonal.
+
+    PyTorch's own takes only matrices, and works in bfloat16, which most CPUs emulate slowly.
+    """
+
+    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        [group] = self.param_groups
+        for kernel in (each for each in group["params"] if each.grad is not None):
+            velocity = self.state[kernel].setdefault("velocity", torch.zeros_like(kernel))
+            velocity.lerp_(kernel.grad, 1 - _MOMENTUM)
+            step = _orthogonal(kernel.grad.lerp(velocity, _MOMENTUM).flatten(1))
+            kernel.mul_(1 - group["lr"] * group["weight_decay"])
+            kernel.sub_(step.view(kernel.shape), alpha=group["lr"])
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    a, b, c = _NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(4):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, b * gram + c * gram @ gram, matrix, beta=a)
+    return matrix

@@ -1,0 +1,66 @@
+"""Adapt the cine networks to a site's own outlines."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+
+from atrio.arrays import Floats
+from atrio.errors import AtrioError
+from atrio.inference.networks import Role
+from atrio.learning.drawn import DrawnCine
+from atrio.training import optimisers
+from atrio.training.appearance import not_hearts
+from atrio.training.examples import Example, Pool, cine_examples
+from atrio.training.fit import Progress, Run, in_stages, unwatched
+from atrio.training.network import AtriumNet
+from atrio.training.teaching import fit_windows
+
+_TUNING_STEPS = {Role.FINDER: 150, Role.OUTLINER: 400}
+_STEPS_FROM_NOTHING = {Role.FINDER: 2500, Role.OUTLINER: 2500}
+_TRUST_IN_START = 0.15
+
+
+def tune_cine(
+    cines: Iterable[DrawnCine],
+    out: Path,
+    *,
+    start: Path | None,
+    decoys: Iterable[Floats] = (),
+    effort: float = 1,
+    progress: Progress = unwatched,
+    seed: int = 0,
+) -> None:
+    """Write both networks to `out`, from those in `start` or else from nothing.
+
+    The networks in `start` also teach, so that what no label shows is not forgotten: other
+    views (`decoys`, frames with square pixels), other phases, and other scanners' looks.
+    """
+    pools = _pools(cines, (Example(frame, None if start else "other") for frame in decoys))
+    steps = _TUNING_STEPS if start else _STEPS_FROM_NOTHING
+    for role, stage in zip(steps, in_stages(progress, list(steps.values())), strict=True):
+        run = Run.of(role, steps[role] * effort, out, seed, stage)
+        if start:
+            network, teacher = (AtriumNet.read(role.file_in(start)) for _ in range(2))
+            fit_windows(network, optimisers.gentle, role, pools, run, (teacher, _TRUST_IN_START))
+        else:
+            torch.manual_seed(seed)
+            fit_windows(AtriumNet(), optimisers.bold, role, pools, run)
+
+
+def _pools(cines: Iterable[DrawnCine], decoys: Iterable[Example]) -> list[Pool]:
+    frames: dict[str, list[Example]] = defaultdict(list)
+    for cine in cines:
+        if cine.outlines:
+            frames[cine.patient] += cine_examples(
+                cine.pixels, cine.view, cine.outlines, cine.es_frame, cine.spacing_mm
+            )
+    if not frames:
+        raise AtrioError("There is no outline to learn from. Sign, label or import some cases.")
+    return [
+        Pool([[each for each in group if each.exact] for group in frames.values()], 55, 75),
+        Pool(list(frames.values()), 12, 20),
+        Pool([list(decoys)], 30, 4),
+        Pool([not_hearts()], 3, 1),
+    ]

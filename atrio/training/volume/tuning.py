@@ -1,0 +1,90 @@
+"""Adapt the 3D networks to a site's own masks, and to its scans without any."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from atrio.arrays import Floats
+from atrio.errors import AtrioError
+from atrio.inference.networks import Role
+from atrio.inference.volume import VolumeModels, segment_phases
+from atrio.learning.drawn import DrawnScan
+from atrio.training import optimisers
+from atrio.training.fit import Progress, Run, in_stages, unwatched
+from atrio.training.volume.network import WIDTHS, UNet
+from atrio.training.volume.patches import Scans
+from atrio.training.volume.recipe import PATCHING
+from atrio.training.volume.scans import Scan
+from atrio.training.volume.teaching import fit_patches
+
+LABELS_ALONE = "labels-alone"
+"""The folder, inside `out`, of the networks that label the unlabelled scans."""
+_TUNING_STEPS = {Role.LOCATOR: 150, Role.SEGMENTER: 400}
+_STEPS_FROM_NOTHING = {Role.LOCATOR: 600, Role.SEGMENTER: 1600}
+_STEP_COSTS = {Role.LOCATOR: 1, Role.SEGMENTER: 3}
+_TRUST_IN_START = 0.1
+_MIN_CONFIDENCE = 0.3
+
+
+def tune_volume(
+    scans: Iterable[DrawnScan],
+    out: Path,
+    *,
+    start: Path | None,
+    unlabelled: Iterable[tuple[Floats, Floats]] | None = None,
+    effort: float = 1,
+    progress: Progress = unwatched,
+    seed: int = 0,
+) -> None:
+    """Write both networks to `out`, from those in `start`, which also teach, or from nothing.
+
+    The result then labels the `unlabelled` (voxels, affine), and the segmenter goes on with the
+    masks that are steady. Each scan is read once, and kept at no more than training needs.
+    """
+    drawn = [Scan.compact(each.voxels, each.mask, each.affine) for each in scans if each.mask.any()]
+    if not drawn:
+        raise AtrioError("There is no mask to learn from. Sign, label or import some scans.")
+    steps = _TUNING_STEPS if start else _STEPS_FROM_NOTHING
+    roles = [*steps, Role.SEGMENTER] if unlabelled else list(steps)
+    stages = iter(in_stages(progress, [steps[role] * _STEP_COSTS[role] for role in roles]))
+
+    def teach(role: Role, examples: list[Scan], weights: Path | None, folder: Path) -> None:
+        torch.manual_seed(seed)
+        fit_patches(
+            _network(role, weights),
+            optimisers.gentle if start else optimisers.bold,
+            Scans(examples, [], []),
+            replace(PATCHING[role], shares=(1, 0, 0), surround_chance=0),
+            Run.of(role, steps[role] * effort, folder, seed, next(stages)),
+            (_network(role, start), _TRUST_IN_START) if start else None,
+        )
+
+    first = out / LABELS_ALONE if unlabelled else out
+    for role in steps:
+        teach(role, drawn, start, first)
+    if unlabelled:
+        guessed = list(
+            _guessed(unlabelled, VolumeModels.load(first, threads=torch.get_num_threads()))
+        )
+        # However many guesses there are, about half of what is seen was drawn by a person.
+        repeats = max(1, round(len(guessed) / len(drawn)))
+        teach(Role.SEGMENTER, drawn * repeats + guessed, first, out)
+        shutil.copy(Role.LOCATOR.file_in(first), out)
+
+
+def _network(role: Role, folder: Path | None) -> UNet:
+    network = UNet(WIDTHS[role])
+    return network.load(role.file_in(folder)) if folder else network
+
+
+def _guessed(unlabelled: Iterable[tuple[Floats, Floats]], models: VolumeModels) -> Iterator[Scan]:
+    for voxels, affine in unlabelled:
+        try:
+            found = segment_phases([voxels], affine, models)
+        except AtrioError:
+            continue
+        if found.confidence >= _MIN_CONFIDENCE:
+            yield Scan.compact(voxels, found.masks[0], affine)

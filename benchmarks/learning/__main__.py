@@ -1,0 +1,73 @@
+"""`python -m benchmarks.learning`: replay active learning on the public data."""
+
+import logging
+import os
+from pathlib import Path
+
+import click
+from matplotlib.figure import Figure
+
+from atrio.learning.strategies import DEFAULT_STRATEGY, Strategy
+from benchmarks.learning import cine, lge
+from benchmarks.learning.protocol import ALL, replay, use_threads
+from benchmarks.learning.report import Curves
+
+_PARTS = ("lge", "lge-final", "sunnybrook", "cine", "cine-final")
+_SEEDS = range(3)
+_PLOTS = {
+    "lge": ("Late gadolinium at 2.5 mm", "cm"),
+    "lge-final": ("Late gadolinium in full, test scans", "cm"),
+    "cine": ("From GE cines to Siemens frames", "pixels"),
+}
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("out", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--only", type=click.Choice([*_PARTS, "report"]), multiple=True)
+@click.option("--cores", default=os.cpu_count(), show_default=True)
+@click.option("--effort", default=1.0, show_default=True, help="Scales the training steps.")
+def main(data: Path, out: Path, only: tuple[str, ...], cores: int, effort: float) -> None:
+    """Compare the strategies, run the default on the test patients, and report. It resumes."""
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("atrio").setLevel(logging.INFO)
+    use_threads(cores)
+    start = out / "sunnybrook"
+    tasks = {
+        "lge": lge.Coarse(data, effort),
+        "lge-final": lge.Full(data, effort),
+        "cine": cine.Siemens(data, effort, start, final=False),
+        "cine-final": cine.Siemens(data, effort, start, final=True),
+    }
+    for part in (each for each in _PARTS if each in only or not only):
+        (out / part).mkdir(parents=True, exist_ok=True)
+        if part == "sunnybrook":
+            cine.train_on_sunnybrook(data, start, effort)
+        elif part.endswith("final"):
+            replay(tasks[part], out / part, [DEFAULT_STRATEGY], _SEEDS[:1], jobs=1, threads=cores)
+        else:
+            replay(tasks[part], out / part, [*Strategy, ALL], _SEEDS, jobs=cores, threads=1)
+    if "report" in only or not only:
+        _report({part: Curves(out / part) for part in tasks if (out / part).is_dir()}, data, out)
+
+
+def _report(parts: dict[str, Curves], data: Path, out: Path) -> None:
+    for name, curves in parts.items():
+        click.echo("\n".join([f"\n## {name}\n", *curves.table(), "", *curves.tests()]))
+        if name == "lge":
+            rho = curves.correlation(lambda scan: lge.crop_ml(data, scan))
+            click.echo(f"Uncertainty against the crop's volume: Spearman's rho {rho:+.2f}")
+    figure = Figure((12, 6), layout="constrained")
+    columns = figure.subplots(2, len(_PLOTS), sharex="col").T
+    for (name, (title, unit)), (above, below) in zip(_PLOTS.items(), columns, strict=True):
+        if name in parts:
+            parts[name].plot(above, "dice")
+            parts[name].plot(below, "added_path")
+            above.set(title=title, ylabel="Mean Dice")
+            below.set(xlabel="Labelled patients", ylabel=f"Added path length ({unit})")
+            above.legend(frameon=False)
+    figure.savefig(out / "learning-curves.png", dpi=90)
+
+
+if __name__ == "__main__":
+    main()

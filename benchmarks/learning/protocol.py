@@ -1,0 +1,108 @@
+"""Start small, pick, correct, retrain. A round that has its file is not run again."""
+
+import json
+import multiprocessing
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol, Self
+
+import cv2
+import numpy as np
+import torch
+
+from atrio.learning.scoring import Score
+from atrio.learning.strategies import Strategy, pick
+
+START, ALL = "start", "all"
+
+
+class Result(NamedTuple):
+    dice: float
+    added_path: float
+    """The length of the reference's edge that a reviewer would have to draw."""
+    size_error: float
+
+
+class Outcome(NamedTuple):
+    results: dict[str, Result]
+    """By set-aside patient."""
+    scores: dict[str, Score]
+    """By pool patient."""
+    labels_alone: dict[str, Result] | None = None
+    """The results before the unlabelled scans were used, if they were."""
+
+
+class Task(Protocol):
+    budgets: Sequence[int]
+    pool: list[str]
+
+    def learn(self, labelled: list[str], seed: int, folder: Path) -> Outcome: ...
+
+
+@dataclass(frozen=True)
+class Round:
+    arm: str
+    """A strategy, `START` or `ALL`."""
+    seed: int
+    labelled: list[str]
+    seconds: float
+    outcome: Outcome
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        row = json.loads(path.read_text())
+        results, scores, alone = row.pop("outcome")
+        results, alone = (r and {k: Result(*v) for k, v in r.items()} for r in (results, alone))
+        return cls(
+            **row, outcome=Outcome(results, {k: Score(**v) for k, v in scores.items()}, alone)
+        )
+
+
+def replay(
+    task: Task, out: Path, arms: Sequence[str], seeds: Sequence[int], jobs: int, threads: int
+) -> None:
+    """For one seed, all strategies go on from the same first labels and the same first model."""
+    context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
+    with ProcessPoolExecutor(jobs, context, use_threads, (threads,)) as workers:
+        starts = {seed: workers.submit(_chain, task, out, START, seed) for seed in seeds}
+        chains = [workers.submit(_chain, task, out, ALL, seed) for seed in seeds if ALL in arms]
+        for seed, start in starts.items():
+            start.result()
+            chains += [workers.submit(_chain, task, out, arm, seed) for arm in arms if arm != ALL]
+        for chain in chains:
+            chain.result()
+
+
+def use_threads(count: int) -> None:
+    # A spawned process would spawn the processes that draw its batches, and pickle their data.
+    multiprocessing.set_start_method("fork", force=True)
+    cv2.setNumThreads(0)
+    torch.set_num_threads(count)
+    torch.set_flush_denormal(True)
+
+
+def _chain(task: Task, out: Path, arm: str, seed: int) -> None:
+    def run(name: str, labelled: list[str]) -> Round:
+        path = out / f"{name}-seed{seed}-{len(labelled)}.json"
+        if not path.exists():
+            began = time.perf_counter()
+            outcome = task.learn(labelled, seed, path.with_suffix(""))
+            done = Round(name, seed, labelled, time.perf_counter() - began, outcome)
+            path.with_suffix(".partial").write_text(json.dumps(asdict(done)))
+            path.with_suffix(".partial").replace(path)
+        return Round.read(path)
+
+    if arm == ALL:
+        run(ALL, task.pool)
+        return
+    rng = np.random.default_rng(seed)
+    last = run(START, rng.permutation(task.pool)[: task.budgets[0]].tolist())
+    for budget in () if arm == START else task.budgets[1:]:
+        scores, labelled = last.outcome.scores, list(last.labelled)
+        while len(labelled) < budget:
+            left = {name: score for name, score in scores.items() if name not in labelled}
+            labelled.append(pick(Strategy(arm), left, [scores[name] for name in labelled], rng))
+        last = run(arm, labelled)

@@ -9,6 +9,7 @@ from atrio.study import Caution, View
 
 _SURE_OF_VIEW = 0.6
 _MIN_EVENNESS = 0.6
+_MIN_SHADOW = 0.03
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,22 @@ class Evidence:
     def doubt(self) -> float:
         """Above 0, the outline is more like a poor one (Dice under 0.85) than a sound one.
 
-        A logistic regression on validation frames, clean and spoiled, gave the weights.
+        A logistic regression on training and validation frames, clean and spoiled, gave the
+        weights. The constant is raised by 0.3, since a miss costs more than a false alarm.
         """
         return (
-            13.6
-            + 2.3 * math.log(self.picture.vagueness)
-            + 0.8 * math.log(1.005 - self.agreement)
-            + 1.2 * math.log(self.sighting.discord)
-            - 3.35 * self.picture.evenness
+            8.2
+            + 2.07 * math.log(self.picture.vagueness)
+            + 0.74 * math.log(1.005 - self.agreement)
+            + 1.1 * math.log(self.sighting.discord)
+            - 1.62 * self.picture.evenness
+            - 1.71 * math.log(self.picture.shadow + 0.01)
         )
 
     @property
     def warnings(self) -> list[Caution]:
         view, poor = self.view, self.doubt > 0
-        shadowed = self.picture.evenness < _MIN_EVENNESS
+        shadowed = self.picture.evenness < _MIN_EVENNESS or self.picture.shadow < _MIN_SHADOW
         doubts = (
             (
                 self.sighting.chance_of(view) < _SURE_OF_VIEW,
@@ -50,7 +53,7 @@ class Evidence:
             (
                 poor and shadowed,
                 "image-artefact",
-                f"Signal is lost in part of the {view} atrium. Check the outline there.",
+                f"Signal is lost in or beside the {view} atrium. Check the outline there.",
             ),
             (
                 poor and not shadowed,

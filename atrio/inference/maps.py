@@ -1,10 +1,11 @@
 """What a network answers, and the outline that follows from it."""
 
 from dataclasses import dataclass
-from typing import cast
+from functools import cache
+from typing import Any, cast
 
 import numpy as np
-from contourpy import LineType, contour_generator
+from contourpy import FillType, LineType, SerialContourGenerator, ZInterp
 
 from atrio.arrays import Floats
 from atrio.geometry.outline import spread_evenly
@@ -45,8 +46,24 @@ def longest_contour(logits: Floats) -> Floats:
     # The margin closes a contour that runs off the map.
     margined = np.full(np.add(logits.shape, 2), -10.0)
     margined[1:-1, 1:-1] = logits
-    lines = contour_generator(z=margined, line_type=LineType.Separate).lines(0.0)
+    # `contour_generator` would spend three times as long looking for cells to mask.
+    lines = SerialContourGenerator(
+        *_cells(margined.shape),
+        margined,
+        cast(Any, None),
+        corner_mask=False,
+        line_type=LineType.Separate,
+        fill_type=FillType.OuterOffset,
+        quad_as_tri=False,
+        z_interp=ZInterp.Linear,
+    ).lines(0.0)
     return max([np.empty((0, 2)), *cast(list[Floats], lines)], key=len)[:-1] - 1
+
+
+@cache
+def _cells(shape: tuple[int, ...]) -> tuple[Any, Any]:
+    rows, columns = np.indices(shape, dtype=float)
+    return columns, rows
 
 
 def _peak(logits: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from atrio.arrays import Floats
 from atrio.geometry.outline import Outline
 from atrio.geometry.overlap import dice
-from atrio.geometry.plane import Spacing
+from atrio.geometry.plane import Plane, Spacing
 from atrio.geometry.polygon import area
 from atrio.inference.evidence import Evidence
 from atrio.inference.models import Models
@@ -56,6 +56,7 @@ def outline_frames(
     view: View,
     models: Models,
     *,
+    plane: Plane | None = None,
     sighting: Sighting | None = None,
     es_frame: int | None = None,
 ) -> Outlined:
@@ -65,7 +66,8 @@ def outline_frames(
     """
     spacing_mm = spacing_mm or (1.0, 1.0)
     count = len(pixels)
-    sighting = sighting or sight(pixels[scout_frame(count)], spacing_mm, models, insist=True)
+    scout = pixels[scout_frame(count)]
+    sighting = sighting or sight(scout, spacing_mm, models, plane=plane, insist=True)
     if sighting.knots is None:
         evidence = Evidence(view, sighting, Picture(), 0.0, 1.0, valve_clear=False)
         return Outlined([None] * count, [0.5] * count, 0, evidence)
@@ -115,4 +117,5 @@ def _read_again(
     if first is None or len(readings) <= len(windows):
         return first, 0.0
     mean = np.mean(readings, axis=0)
-    return mean, min(dice(Outline.through(mean), Outline.through(k)) for k in readings)
+    middle = Outline.through(mean)
+    return mean, min(dice(middle, Outline.through(k)) for k in readings)

@@ -11,6 +11,7 @@ from atrio.inference.maps import STRIDE, Answer
 from atrio.inference.window import normalise
 
 _WALL_LOG_ODDS = 2.5
+_BESIDE_CELLS = 6
 _NOISE_FLOOR = 0.03
 """Without it, blurring away the noise would look like a gain."""
 
@@ -23,6 +24,8 @@ class Picture:
     """How much of the atrium the outliner is unsure of."""
     evenness: float = 0.0
     """The darkest blood over its median, which a band or a flow artefact lowers."""
+    shadow: float = 0.0
+    """The darkest patch in or beside the atrium over its blood: a void may hide part of it."""
 
     @classmethod
     def of(cls, pixels: Floats, answer: Answer) -> Self:
@@ -33,9 +36,12 @@ class Picture:
         steepness = np.hypot(*np.gradient(image))[::STRIDE, ::STRIDE]
         signal = cv2.GaussianBlur(image[::STRIDE, ::STRIDE], (0, 0), 0.7)
         darkest, usual = np.percentile(signal[blood], [3, 50])
+        outside = cv2.distanceTransform((logits <= 0).view(np.uint8), cv2.DIST_L2, 3)
+        patches = cv2.GaussianBlur(signal, (0, 0), 2)[outside < _BESIDE_CELLS]
         chance = (1 + np.tanh(logits / 2)) / 2
         return cls(
             clarity=float(steepness[wall].mean() / (np.median(steepness[blood]) + _NOISE_FLOOR)),
             vagueness=float((chance * (1 - chance)).sum() / chance.sum()),
             evenness=float(darkest / max(usual, 1e-6)),
+            shadow=float(patches.min() / max(usual, 1e-6)),
         )

@@ -8,8 +8,8 @@ import numpy as np
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
 from atrio.inference.models import Models
-from atrio.inference.outlining import outline_frames, scout_frame
-from atrio.inference.sighting import Sighting, sight
+from atrio.inference.outlining import outline_frames
+from atrio.inference.sighting import Sighting
 from atrio.inference.views import rank_views, refusal
 from atrio.measurement import paired_frame
 from atrio.results import Delineation, Method, Proposal, Tracing
@@ -33,10 +33,14 @@ def trace(
     es_frame: int | None = None,
 ) -> Traced:
     """Outlines and the valve's state on every frame; end-systole by the valve unless given."""
-    scout = pixels[scout_frame(len(pixels))]
-    sighting = sighting or sight(scout, cine.spacing_mm, models, plane=cine.plane, insist=True)
     found = outline_frames(
-        pixels, cine.spacing_mm, view, models, sighting=sighting, es_frame=es_frame
+        pixels,
+        cine.spacing_mm,
+        view,
+        models,
+        plane=cine.plane,
+        sighting=sighting,
+        es_frame=es_frame,
     )
     keys = [frame.key for frame in cine.frames]
     tracing = Tracing(

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from atrio.arrays import Floats
+from atrio.geometry import polygon
 from atrio.geometry.plane import Plane, Spacing
 
 SIZE = 96
@@ -51,13 +52,12 @@ class Window:
         The pose undoes any rotation, mirroring and size, so the outliner need not learn them.
         """
         points = curve * np.array(spacing_mm)
-        moments = cv2.moments(points.astype(np.float32))
-        centroid = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+        centroid = polygon.centroid(points)
         valve = (points[0] + points[-1]) / 2
         right = (points[-1] - points[0]) / np.linalg.norm(points[-1] - points[0])
         down = np.array([-right[1], right[0]])
         down *= np.copysign(1, down @ (centroid - valve))
-        pixel_mm = _SIDE_PER_ATRIUM * np.sqrt(moments["m00"]) / SIZE
+        pixel_mm = _SIDE_PER_ATRIUM * np.sqrt(polygon.area(points)) / SIZE
         linear = np.column_stack([right, down]) * pixel_mm / np.array(spacing_mm)[:, None]
         return cls(linear, (0.82 * centroid + 0.18 * valve) / np.array(spacing_mm))
 

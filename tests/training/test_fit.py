@@ -6,11 +6,20 @@ from atrio.cli.train import phantoms
 from atrio.inference.models import Models
 from atrio.inference.networks import SHIPPED, Role
 from atrio.inference.window import SIZE, normalise
+from atrio.training import optimisers
 from atrio.training.batches import draw_batch
-from atrio.training.examples import Pool
-from atrio.training.loss import losses
+from atrio.training.examples import Example, Pool
+from atrio.training.fit import Run, in_stages
+from atrio.training.loss import imitation, losses
 from atrio.training.network import AtriumNet
-from atrio.training.recipe import train_network
+from atrio.training.teaching import fit_windows
+
+OUTLINER = Role.OUTLINER
+
+
+@pytest.fixture(scope="module")
+def examples():
+    return phantoms(range(1))
 
 
 @pytest.mark.parametrize("role", Models.roles)
@@ -19,28 +28,51 @@ def test_shipped_weights_load_back_into_pytorch_and_answer_alike(role):
     [expected] = Models.load().run(role, [window])
 
     with torch.no_grad():
-        network = AtriumNet().load(role.file_in(SHIPPED))
+        network = AtriumNet.read(role.file_in(SHIPPED))
         maps, view, _ = network(torch.tensor(normalise(window[None])[:, None]))
 
     assert np.allclose(maps[0], expected.maps, atol=1e-2)
     assert np.allclose(view.softmax(dim=1)[0], expected.view, atol=1e-3)
 
 
-def test_training_lowers_the_loss_resumes_and_exports(tmp_path):
-    pools = [Pool([phantoms(range(1))], 1, 1)]
-    batch = draw_batch(pools, Role.OUTLINER, 16, np.random.default_rng(1))
+def test_training_lowers_the_loss_resumes_and_exports(examples, tmp_path):
+    pools = [Pool([examples], 1, 1)]
+    batch = draw_batch(pools, OUTLINER, 16, np.random.default_rng(1))
 
     def loss_of(network):
         with torch.no_grad():
             return sum(losses(network.train()(batch.windows), batch).values())
 
     torch.manual_seed(0)
-    untrained, path = AtriumNet(), Role.OUTLINER.file_in(tmp_path)
-    untrained.save(path)
-    train_network(Role.OUTLINER, pools, 8, 0.03, tmp_path, tmp_path)
-    trained = AtriumNet().load(path)
-    untrained.save(path)
-    train_network(Role.OUTLINER, [], 8, 0.03, tmp_path, tmp_path)  # All is in the checkpoint.
+    run, before = Run.of(OUTLINER, 8, tmp_path), loss_of(AtriumNet(16))
+    fit_windows(AtriumNet(16), optimisers.bold, OUTLINER, pools, run)
+    trained = AtriumNet.read(run.path)
+    fit_windows(AtriumNet(16), optimisers.bold, OUTLINER, [], run)  # All is in the checkpoint.
 
-    assert torch.equal(AtriumNet().load(path).maps.weight, trained.maps.weight)
-    assert loss_of(trained) < 0.95 * loss_of(untrained)
+    assert torch.equal(AtriumNet.read(run.path).maps.weight, trained.maps.weight)
+    assert loss_of(trained) < 0.95 * before
+
+
+def test_a_teacher_alone_teaches_where_nothing_is_labelled(examples, tmp_path):
+    pools = [Pool([[Example(each.pixels, None, each.curve, False) for each in examples]], 1, 1)]
+    batch = draw_batch(pools, OUTLINER, 16, np.random.default_rng(1))
+    teacher = AtriumNet.read(OUTLINER.file_in(SHIPPED))
+
+    def distance(network):
+        with torch.no_grad():
+            answers = network.train()(batch.windows), teacher(batch.windows)
+            return imitation(*answers, batch, 1)["its_maps"]
+
+    torch.manual_seed(0)
+    student = AtriumNet(16)
+    before, run = distance(student), Run.of(OUTLINER, 25, tmp_path)
+    fit_windows(student, optimisers.bold, OUTLINER, pools, run, (teacher, 1))
+
+    assert distance(student) < 0.7 * before
+
+
+def test_stages_share_the_progress_by_their_cost():
+    seen = []
+    first, second = in_stages(seen.append, [1, 3])
+    first(1), second(0.5), second(1)
+    assert seen == [0.25, 0.625, 1]

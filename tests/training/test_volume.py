@@ -6,10 +6,13 @@ from atrio.cli.train import phantom_scans
 from atrio.inference.networks import SHIPPED, Role
 from atrio.inference.volume import VolumeModels
 from atrio.inference.volume.box import z_score
+from atrio.training import optimisers
+from atrio.training.fit import Run
 from atrio.training.volume.network import WIDTHS, UNet
 from atrio.training.volume.patches import Patching, Scans, draw_patch
-from atrio.training.volume.recipe import fit_patches
-from atrio.training.volume.scans import training_paths
+from atrio.training.volume.scans import Scan, training_paths
+from atrio.training.volume.teaching import fit_patches
+from sample_data import render_volume
 
 SMALL = Patching((32, 32, 32), 3.0, 5, (0, 0, 1), 0, 0)
 
@@ -37,13 +40,27 @@ def test_shipped_weights_load_back_into_pytorch_and_answer_alike(role):
 
 
 def test_a_small_network_learns_the_sample_atrium(scans, tmp_path):
-    def draw(rng):
-        return torch.stack([draw_patch(scans, SMALL, rng) for _ in range(2)])
-
     torch.manual_seed(0)
     network = UNet(WIDTHS[Role.LOCATOR])
-    fit_patches(network, draw, 120, tmp_path / "small.pt")
+    fit_patches(network, optimisers.bold, scans, SMALL, Run(tmp_path / "small.onnx", 120))
 
-    scores, mask, _, _ = draw(np.random.default_rng(0)).split(1, dim=1)
+    rng = np.random.default_rng(0)
+    patches = torch.stack([draw_patch(scans, SMALL, rng) for _ in range(2)])
+    scores, mask, _, _ = patches.split(1, dim=1)
     found, mask = network(scores) > 0, mask > 0.5
     assert 2 * (found & mask).sum() / (found.sum() + mask.sum()) > 0.7
+
+
+def test_a_compact_scan_keeps_the_atrium_where_and_as_large_as_it_was():
+    volume = render_volume(0, 0.4)
+    finer = np.diag([1 / 3, 1 / 2, 1, 1])
+    finer[:2, 3] = -1 / 3, -1 / 4
+    voxels, mask = (each.repeat(3, 0).repeat(2, 1) for each in (volume.voxels, volume.mask))
+
+    whole = Scan.of(volume.voxels, volume.mask.astype(np.float32), volume.affine)
+    compact = Scan.compact(voxels, mask, volume.affine @ finer)
+
+    assert compact.grid.voxel_mm.min() == pytest.approx(1.25)
+    assert compact.centre_mm == pytest.approx(whole.centre_mm, abs=1.5)
+    small, large = (float(each.layers[1].sum()) * each.grid.voxel_ml for each in (compact, whole))
+    assert small == pytest.approx(large, rel=0.01)

@@ -1,0 +1,38 @@
+import pytest
+
+from atrio.learning.comparison import MIN_PATIENTS, Mark, compare
+
+
+def marks(dice, error=0.05, count=8):
+    return [Mark(f"p{n}", dice + n * dice / 1000, error) for n in range(count)]
+
+
+def test_a_steady_gain_is_better():
+    result = compare(marks(0.9), marks(0.93, -0.02))
+    assert result.better
+    assert (result.patients, result.p_value) == (8, pytest.approx(1 / 256))
+    assert result.candidate.volume_bias == pytest.approx(-0.02)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "cause"),
+    [
+        (marks(0.9), "no gain"),
+        (marks(0.85), "no gain"),
+        (marks(0.901), "no gain"),
+        ([Mark("p0", 0.99, 0.05), *marks(0.899)[1:]], "could be chance"),
+        ([Mark("p0", 0.93, None), *marks(0.93)[1:]], "no volume"),
+        (marks(0.93, -0.09), "volumes agree less well"),
+    ],
+)
+def test_anything_less_is_not_and_says_why(candidate, cause):
+    result = compare(marks(0.9), candidate)
+    assert not result.better
+    assert cause in result.reason
+
+
+@pytest.mark.parametrize("patients", [0, 1, MIN_PATIENTS - 1])
+def test_many_studies_do_not_make_up_for_few_patients(patients):
+    result = compare(marks(0.9, count=patients) * 5, marks(0.95, count=patients) * 5)
+    assert not result.better
+    assert f"has {patients} patients" in result.reason

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from atrio.errors import AtrioError
+from atrio.geometry.outline import Outline
+from atrio.inference import Models
+from atrio.inference.networks import SHIPPED, Role
+from atrio.inference.sighting import sight
+from atrio.inference.volume import VolumeModels
+from atrio.learning.comparison import mark_cines, mark_scan
+from atrio.learning.drawn import DrawnCine, DrawnScan
+from atrio.study import View
+from atrio.training.tuning import tune_cine
+from atrio.training.volume.tuning import LABELS_ALONE, tune_volume
+from sample_data import render, render_volume
+
+SQUASHED = (1.0, 2.0)
+
+
+def wider(seed):
+    """A site that draws 8% further out, on images with half as many rows as columns."""
+    frame = render(seed, "4ch", 0.4)
+    middle = frame.outline.mean(axis=0)
+    knots = (middle + 1.08 * (frame.outline - middle)) / SQUASHED
+    spacing_mm = tuple(np.multiply(SQUASHED, 1.4))
+    outlines = {0: Outline.through(knots)}
+    return DrawnCine(
+        str(seed), View.FOUR_CHAMBER, frame.pixels[None, ::2], spacing_mm, outlines, None
+    )
+
+
+def test_tuning_learns_a_sites_habit_and_keeps_the_other_views(tmp_path):
+    shares = []
+    tune_cine(map(wider, range(3)), tmp_path, start=SHIPPED, effort=0.12, progress=shares.append)
+    shipped, tuned = Models.load(), Models.load(tmp_path)
+
+    before, after = (mark_cines([wider(7)], models) for models in (shipped, tuned))
+    assert after.dice > before.dice + 0.02
+    assert abs(after.size_error) < abs(before.size_error) / 2
+    for view, name in (("2ch", "2ch"), ("3ch", "3ch"), ("sax", "other")):
+        assert sight(render(7, view, 0.4).pixels, (1.4, 1.4), tuned).likeliest == name
+    assert shares == sorted(shares) and shares[-1] == 1
+
+
+def test_the_segmenter_goes_on_with_the_unlabelled_scans(tmp_path):
+    drawn, other = (render_volume(seed, 0.4) for seed in range(2))
+    label = DrawnScan("0", drawn.voxels, drawn.affine, drawn.mask)
+    unlabelled = iter([(np.zeros_like(other.voxels), other.affine), (other.voxels, other.affine)])
+
+    tune_volume([label], tmp_path, start=SHIPPED, unlabelled=unlabelled, effort=0.005)
+
+    first, last = (Role.SEGMENTER.file_in(each) for each in (tmp_path / LABELS_ALONE, tmp_path))
+    assert next(unlabelled, None) is None
+    assert first.read_bytes() != last.read_bytes()
+    assert mark_scan(label, VolumeModels.load(tmp_path)).dice > 0.85
+
+
+@pytest.mark.parametrize("tune", [tune_cine, tune_volume])
+def test_nothing_to_learn_from_is_refused(tune, tmp_path):
+    with pytest.raises(AtrioError, match="to learn from"):
+        tune([], tmp_path, start=SHIPPED)

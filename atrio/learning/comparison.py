@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import wilcoxon
 
+from atrio.arrays import Floats
 from atrio.errors import AtrioError
 from atrio.evaluation.labels import Images
 from atrio.evaluation.running import cine_of
@@ -15,11 +16,13 @@ from atrio.evaluation.statistics import Interval, limits_of_agreement
 from atrio.geometry.outline import Outline
 from atrio.geometry.overlap import dice, mask_dice
 from atrio.inference import Models, outline_frames
+from atrio.inference.sighting import sight
 from atrio.inference.views import LEAST_CHANCE
 from atrio.inference.volume import VolumeModels, segment_phases
 from atrio.learning.drawn import DrawnCine, DrawnScan
 from atrio.measurement.section import biplane_volume_ml, section_if_any
 from atrio.results import LengthRule
+from atrio.study import View
 
 MIN_PATIENTS = 6
 """The fewest with which the test can still pass if the candidate is a little worse on one."""
@@ -36,6 +39,8 @@ class Mark:
     dice: float
     size_error: float | None
     """The volume's, as a share of the drawn one; None if the model gave no volume."""
+    mistaken: int = 0
+    """How many of the study's other cines the model takes for a 2ch or a 4ch."""
 
 
 @dataclass(frozen=True)
@@ -59,20 +64,24 @@ class Comparison:
     reason: str
 
 
-def mark_cines(cines: Sequence[DrawnCine], models: Models) -> Mark:
-    """One study's one or two views: Dice at the drawn end-systole, the volume at the model's."""
+def mark_cines(cines: Sequence[DrawnCine], models: Models, decoys: Sequence[Floats] = ()) -> Mark:
+    """One study's one or two views: Dice at the drawn end-systole, the volume at the model's.
+
+    `decoys` are frames, with square pixels, of its cines that show neither view.
+    """
+    mistaken = sum(sight(frame, (1, 1), models).likeliest in list(View) for frame in decoys)
     overlaps, own = [], []
     for cine in cines:
         found = outline_frames(cine.pixels, cine.spacing_mm, cine.view, models)
         if found.evidence.sighting.chance_of(cine.view) < LEAST_CHANCE:
-            return Mark(cine.patient, 0.0, None)
+            return Mark(cine.patient, 0.0, None, mistaken)
         outline = found.outlines[cine.es_frame or 0]
         overlaps.append(dice(cine.outlines[cine.es_frame or 0], outline) if outline else 0.0)
         own.append(found.outlines[found.es_frame])
     drawn_ml = _volume_ml(cines, [cine.outlines[cine.es_frame or 0] for cine in cines])
     found_ml = _volume_ml(cines, own)
     error = found_ml / drawn_ml - 1 if drawn_ml and found_ml else None
-    return Mark(cines[0].patient, fmean(overlaps), error)
+    return Mark(cines[0].patient, fmean(overlaps), error, mistaken)
 
 
 def mark_scan(scan: DrawnScan, models: VolumeModels) -> Mark:
@@ -104,6 +113,10 @@ def compare(active: Sequence[Mark], candidate: Sequence[Mark]) -> Comparison:
         (p_value >= _SIGNIFICANCE, f"{change}, which could be chance (p = {p_value:.2f})."),
         (after.refusals > before.refusals, f"{change}, but more of them got no volume."),
         (fmean(rises or [0]) > _MAX_VOLUME_ERROR_RISE, f"{change}, but volumes agree less well."),
+        (
+            sum(mark.mistaken for mark in candidate) > sum(mark.mistaken for mark in active),
+            f"{change}, but more cines of other views were taken for a 2ch or a 4ch.",
+        ),
     )
     objection = next((reason for holds, reason in objections if holds), None)
     reason = objection or f"{change} (p = {p_value:.3f})."

@@ -18,6 +18,8 @@ from atrio.training.onnx_file import Shippable, weights_in
 PRETRAINED = "timm/resnet18.a1_in1k"
 WIDE, NARROW = 64, 32
 """Channels of the first stage: a ResNet-18's own, which learns best, and the shipped ones."""
+VIEW_LAYERS = ("conv1", "bn1", "layer", "summary", "view")
+"""How the names begin of all weights between a window and its view."""
 
 
 class AtriumNet(Shippable):

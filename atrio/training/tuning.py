@@ -10,6 +10,7 @@ from atrio.arrays import Floats
 from atrio.errors import AtrioError
 from atrio.inference.networks import Role
 from atrio.learning.drawn import DrawnCine
+from atrio.study import View
 from atrio.training import optimisers
 from atrio.training.appearance import not_hearts
 from atrio.training.examples import Example, Pool, cine_examples
@@ -34,22 +35,38 @@ def tune_cine(
 ) -> None:
     """Write both networks to `out`, from those in `start` or else from nothing.
 
-    The networks in `start` also teach, so that what no label shows is not forgotten: other
-    views (`decoys`, frames with square pixels), other phases, and other scanners' looks.
+    The networks in `start` keep their judgement of views, and also teach, so that what no label
+    shows is not forgotten. From nothing, views are learnt from the labels and from `decoys`:
+    frames, with square pixels, of cines that show neither view.
     """
-    pools = _pools(cines, (Example(frame, None if start else "other") for frame in decoys))
+    frames = _frames(cines)
+    others = [Example(frame, "other") for frame in decoys]
+    if not (start or (others and {each.view for own in frames for each in own} == set(View))):
+        raise AtrioError(
+            "A model that starts from nothing must learn to tell views apart. Label both views "
+            "of studies that hold other cines too, or start from the shipped weights."
+        )
+    pools = [
+        Pool([[each for each in own if each.exact] for own in frames], 55, 75),
+        Pool(frames, 12, 20),
+        Pool([others], 30, 4),
+        Pool([not_hearts()], 3, 1),
+    ]
     steps = _TUNING_STEPS if start else _STEPS_FROM_NOTHING
     for role, stage in zip(steps, in_stages(progress, list(steps.values())), strict=True):
         run = Run.of(role, steps[role] * effort, out, seed, stage)
         if start:
             network, teacher = (AtriumNet.read(role.file_in(start)) for _ in range(2))
-            fit_windows(network, optimisers.gentle, role, pools, run, (teacher, _TRUST_IN_START))
+            fit_windows(
+                network, optimisers.keeping_views, role, pools, run, (teacher, _TRUST_IN_START)
+            )
         else:
             torch.manual_seed(seed)
             fit_windows(AtriumNet(), optimisers.bold, role, pools, run)
 
 
-def _pools(cines: Iterable[DrawnCine], decoys: Iterable[Example]) -> list[Pool]:
+def _frames(cines: Iterable[DrawnCine]) -> list[list[Example]]:
+    """By patient."""
     frames: dict[str, list[Example]] = defaultdict(list)
     for cine in cines:
         if cine.outlines:
@@ -58,9 +75,4 @@ def _pools(cines: Iterable[DrawnCine], decoys: Iterable[Example]) -> list[Pool]:
             )
     if not frames:
         raise AtrioError("There is no outline to learn from. Sign, label or import some cases.")
-    return [
-        Pool([[each for each in group if each.exact] for group in frames.values()], 55, 75),
-        Pool(list(frames.values()), 12, 20),
-        Pool([list(decoys)], 30, 4),
-        Pool([not_hearts()], 3, 1),
-    ]
+    return list(frames.values())

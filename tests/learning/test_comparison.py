@@ -1,6 +1,11 @@
 import pytest
 
-from atrio.learning.comparison import MIN_PATIENTS, Mark, compare
+from atrio.geometry.outline import Outline
+from atrio.inference import Models
+from atrio.learning.comparison import MIN_PATIENTS, Mark, compare, mark_cines
+from atrio.learning.drawn import DrawnCine
+from atrio.study import View
+from sample_data import render
 
 
 def marks(dice, error=0.05, count=8):
@@ -23,6 +28,7 @@ def test_a_steady_gain_is_better():
         ([Mark("p0", 0.99, 0.05), *marks(0.899)[1:]], "could be chance"),
         ([Mark("p0", 0.93, None), *marks(0.93)[1:]], "no volume"),
         (marks(0.93, -0.09), "volumes agree less well"),
+        ([Mark("p0", 0.93, 0.05, mistaken=1), *marks(0.93)[1:]], "other views"),
     ],
 )
 def test_anything_less_is_not_and_says_why(candidate, cause):
@@ -36,3 +42,20 @@ def test_many_studies_do_not_make_up_for_few_patients(patients):
     result = compare(marks(0.9, count=patients) * 5, marks(0.95, count=patients) * 5)
     assert not result.better
     assert f"has {patients} patients" in result.reason
+
+
+def test_a_mark_counts_overlap_volume_and_views_told_wrongly():
+    four, two, short = (render(0, view, 0.4) for view in ("4ch", "2ch", "sax"))
+    middle, models = four.outline.mean(axis=0), Models.load()
+
+    def drawn(scale, view=View.FOUR_CHAMBER):
+        outline = Outline.through(middle + scale * (four.outline - middle))
+        return [DrawnCine("p", view, four.pixels[None], (1.4, 1.4), {0: outline}, None)]
+
+    true = mark_cines(drawn(1), models, [short.pixels])
+    small = mark_cines(drawn(0.8), models, [short.pixels, two.pixels])
+
+    assert true.dice > 0.95 > 0.82 > small.dice
+    assert 1 + small.size_error == pytest.approx((1 + true.size_error) / 0.8**3, rel=0.01)
+    assert (true.mistaken, small.mistaken) == (0, 1)
+    assert mark_cines(drawn(1, View.TWO_CHAMBER), models) == Mark("p", 0, None)

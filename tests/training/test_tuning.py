@@ -5,7 +5,6 @@ from atrio.errors import AtrioError
 from atrio.geometry.outline import Outline
 from atrio.inference import Models
 from atrio.inference.networks import SHIPPED, Role
-from atrio.inference.sighting import sight
 from atrio.inference.volume import VolumeModels
 from atrio.learning.comparison import mark_cines, mark_scan
 from atrio.learning.drawn import DrawnCine, DrawnScan
@@ -37,8 +36,10 @@ def test_tuning_learns_a_sites_habit_and_keeps_the_other_views(tmp_path):
     before, after = (mark_cines([wider(7)], models) for models in (shipped, tuned))
     assert after.dice > before.dice + 0.02
     assert abs(after.size_error) < abs(before.size_error) / 2
-    for view, name in (("2ch", "2ch"), ("3ch", "3ch"), ("sax", "other")):
-        assert sight(render(7, view, 0.4).pixels, (1.4, 1.4), tuned).likeliest == name
+    windows = [render(7, view, 0.4).pixels[40:136, 40:136] for view in ("2ch", "3ch", "sax")]
+    for role in Models.roles:
+        old, new = ([each.view for each in m.run(role, windows)] for m in (shipped, tuned))
+        assert np.allclose(old, new, atol=1e-4)
     assert shares == sorted(shares) and shares[-1] == 1
 
 
@@ -53,6 +54,11 @@ def test_the_segmenter_goes_on_with_the_unlabelled_scans(tmp_path):
     assert next(unlabelled, None) is None
     assert first.read_bytes() != last.read_bytes()
     assert mark_scan(label, VolumeModels.load(tmp_path)).dice > 0.85
+
+
+def test_a_model_from_nothing_needs_every_kind_of_view(tmp_path):
+    with pytest.raises(AtrioError, match="tell views apart"):
+        tune_cine([wider(0)], tmp_path, start=None, decoys=[render(0, "sax", 0).pixels])
 
 
 @pytest.mark.parametrize("tune", [tune_cine, tune_volume])

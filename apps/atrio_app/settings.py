@@ -116,6 +116,7 @@ class AnalysisSettings(_Table):
 class LearningSettings(_Table):
     threads: PositiveInt = max(1, (os.cpu_count() or 1) // 2)
     memory_mb: PositiveInt = 4096
+    min_free_disk_mb: PositiveInt = 500
     claim_minutes: Annotated[float, Field(gt=0, le=60 * 24 * 7)] = 60
 
 

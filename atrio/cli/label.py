@@ -28,7 +28,9 @@ def import_all(path: Path, state: Path) -> None:
     items = []
     for item in importer.everything_in(path):
         items.append(item)
-        if item.image is None:
+        if item.image:
+            click.echo(f"{item.name}: {item.image}")
+        else:
             click.echo(f"{item.name}: not imported: {item.left_out or item.failure}", err=True)
     imported = [item for item in items if item.image]
     held_out = sum(item.held_out for item in imported)

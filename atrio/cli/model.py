@@ -115,9 +115,11 @@ def _line(report: "RoundReport") -> str:
     name = f"Round {report.number}, {report.started_at:%Y-%m-%d}"
     if report.comparison is None:
         return f"{name}: {report.state} at {report.progress:.0%}. {report.reason}".rstrip()
-    fate = "Promoted." if report.promoted_at else "Not offered."
-    if report.offered:
+    if report.promoted_at:
+        fate = "Rolled back." if report.rolled_back_at else "Promoted."
+    elif report.offered:
         fate = f"To use it: atrio model promote {report.kind} {report.version}"
-    if report.rolled_back_at:
-        fate = "Rolled back."
-    return f"{name}: {report.version}, from {report.cases} cases. {report.reason} {fate}"
+    else:
+        fate = "Not offered."
+    lost = f" ({report.unreadable} more could not be read)" if report.unreadable else ""
+    return f"{name}: {report.version}, from {report.cases} cases{lost}. {report.reason} {fate}"

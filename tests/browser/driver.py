@@ -109,8 +109,7 @@ class Desk:
     @contextmanager
     def saving(self):
         """Waits until the edit made inside has been answered, and the page has caught up."""
-        route = "measure" if "/label/" in self.page.url else "draft"  # labels have no drafts
-        with self.page.expect_response(f"**/{route}") as answer:
+        with self.page.expect_response("**/draft") as answer:
             yield
         assert answer.value.ok, answer.value.text()
         expect(self.page.locator("main[aria-busy=false]")).to_be_attached()

@@ -88,6 +88,12 @@ def test_labels_are_corrected_and_submitted_and_nothing_is_sent(
     to_window, wanted = desk.to_window("4ch", knots), knots.copy()
     wanted[4] += (-2.3, 1.6)
     desk.drag(to_window(knots[4]), to_window(wanted[4]))
+    desk.page.reload()  # as after a crash
+    desk.wait_for_outlines()
+    expect(desk.page.locator(".status")).to_contain_text("the draft that you left")
+    desk.page.evaluate(
+        "now = performance.now.bind(performance), performance.now = () => now() + 3600e3"
+    )  # an hour's lunch
     desk.press("s")
     expect(desk.page.get_by_role("alert")).to_contain_text("Nothing is signed here")
     with desk.page.expect_request("**/labelling/next") as asked:
@@ -100,7 +106,7 @@ def test_labels_are_corrected_and_submitted_and_nothing_is_sent(
     tracing = labelled["review"]["delineation"]["tracings"]["4ch"]
     assert es_knots(tracing) == pytest.approx(wanted, abs=0.25)
     assert labelled["label"]["origin"] == "corrected"
-    assert labelled["label"]["duration_s"] > 0
+    assert 30 <= labelled["label"]["duration_s"] < 600
     assert desk.api.case(case["id"]) == case
     [patient] = medplum.search("Patient", identifier=case["study"]["patient"]["id"])
     assert not medplum.observations(f"Patient/{patient['id']}")

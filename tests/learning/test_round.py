@@ -128,8 +128,19 @@ def test_one_round_from_the_next_sample_to_the_rollback(site, samples, client_of
 
     assert before["model_version"] in atrio("model", "rollback", "--state", site.state).output
     assert reviewer.infer("lavi", case_id, {})[1] == before
+    eventually(
+        lambda: api.case(unsigned)["proposal"]["model_version"] == before["model_version"],
+        "the proposal to be made again",
+    )
     actions = {entry["action"] for entry in api.call("GET", "/api/audit?limit=1000")}
     assert actions >= {"labelled", "started training", "ended training", "promoted", "rolled back"}
+
+    atrio("model", "train", "cine", "--from-nothing", "--effort", 1e-4, "--state", site.state)
+    done = admin.train_status()
+    assert (done["status"], done["offered"], done["unreadable"]) == ("DONE", False, 0), done[
+        "reason"
+    ]
+    assert done["comparison"]["candidate"]["dice"] < 0.5 < done["comparison"]["active"]["dice"]
 
 
 def test_decoys_are_other_planes_and_never_the_view_again(samples, material):
@@ -148,7 +159,7 @@ def test_decoys_are_other_planes_and_never_the_view_again(samples, material):
     assert not shown & {"cine_2ch", "cine_4ch"}
 
 
-def test_scans_are_imported_trained_on_and_compared(site, client_of, material, tmp_path):
+def test_scans_are_imported_trained_on_and_compared(site, client_of, tmp_path):
     admin, api = client_of("admin"), site.login("admin")
     patients = patient_ids(site.state, True, MIN_PATIENTS, "SCAN")
     patients += patient_ids(site.state, False, 2, "SCAN")
@@ -165,7 +176,6 @@ def test_scans_are_imported_trained_on_and_compared(site, client_of, material, t
     scan = write_scan_study(tmp_path / "archived", "3d", patient_id=patients[-1], pixel_mm=3)
     site.orthanc.store(scan.folder)
     case_id = api.wait_for_case(scan.patient_id, task="3d")["id"]
-    assert len(list(material.unlabelled_scans())) == 1
     api.call("POST", "/scoring/3d")
     eventually(lambda: api.call("GET", "/scoring/")["status"] == "DONE", "the score")
     reviewer = client_of("reviewer")
@@ -181,16 +191,19 @@ def test_scans_are_imported_trained_on_and_compared(site, client_of, material, t
         nibabel.load(tmp_path / "image.nii.gz").affine, nibabel.load(proposal).affine
     )
 
-    admin.train_start("3d", {"effort": 20})
-    eventually(lambda: admin.train_status()["progress"], "some progress")
+    other = write_scan_study(tmp_path / "other", "3d", seed=1, patient_id=patients[-2], pixel_mm=3)
+    site.orthanc.store(other.folder)
+    api.wait_for_case(other.patient_id, task="3d")
+    assert admin.train_start("3d", {"effort": 20, "from_nothing": True})["from_nothing"]
     with pytest.raises(MONAILabelClientException, match="is running"):
         admin.train_start("cine", {})
     assert admin.train_stop()["status"] == "STOPPED"
 
-    said = atrio("model", "train", "3d", "--effort", 0.005, "--state", site.state).output
-    done = admin.train_status()
+    admin.train_start("3d", {"effort": 0.005})
+    done = ended(admin)
+    assert (done["status"], done["offered"]) == ("DONE", True), done["reason"]
+    assert (done["cases"], done["unlabelled"]) == (3, 1)
+    said = atrio("model", "list", "--state", site.state).output
     assert f"atrio model promote 3d {done['version']}" in said
-    assert (done["status"], done["cases"], done["offered"]) == ("DONE", 3, True), done["reason"]
-    assert done["comparison"]["candidate"]["dice"] > done["comparison"]["active"]["dice"]
     stopped, _ = api.call("GET", "/api/learning")["3d"]["rounds"]
     assert (stopped["state"], stopped["version"]) == ("stopped", None)

@@ -64,6 +64,17 @@ def test_test_patients_and_unusable_rows_are_left_out_aloud(site, tmp_path):
     assert labels(site) == list(site.state.glob("imports/*")) == []
 
 
+def test_a_wrong_view_is_put_right_by_importing_again(site, tmp_path):
+    file = write_pictures(tmp_path, ["A"])
+    imported(site, file)
+    file.write_text(file.read_text().replace("4ch", "2ch"))
+    said = imported(site, file).output
+    [label] = labels(site)
+    [[cine]] = material(site).studies([label])
+    assert cine.view == "2ch"
+    assert f"0.png: {label.source.image}" in said
+
+
 def test_an_exported_case_keeps_its_patient_and_is_not_for_comparing(
     site, sample, analysis, tmp_path
 ):

@@ -99,6 +99,60 @@ def test_a_signature_is_a_label_while_it_stands(site, cases):
     assert labels(site) == []
 
 
+@pytest.mark.parametrize("decision", ["withdraw", "reject"])
+def test_a_submitted_label_falls_with_its_case(site, cases, decision):
+    case_id, other = cases(2)
+    if decision == "withdraw":
+        ok(site.sign(site.case(case_id)))
+    for each in (case_id, other):
+        ok(submit(site, each, drawn(site, each)))
+    ok(site.act(site.case(case_id), decision, reason="Wrong series"))
+    assert [label.source.image for label in labels(site)] == [other]
+    assert sheet(site, case_id)["label"] is None
+
+    ok(submit(site, case_id, drawn(site, case_id)))
+    assert len(labels(site)) == 2
+
+
+def test_a_half_drawn_label_waits_for_its_author_alone(site, cases):
+    cases(3)
+    case_id = next_for(site)["id"]
+    path, begun = f"/api/labelling/{case_id}", drawn(site, case_id)
+    before = site.case(case_id)
+    ok(site.client("ben").put(f"{path}/draft", json={"delineation": begun}))
+    with site.database.write() as session:
+        session.execute(update(Claim).values(expires_at=now() - timedelta(seconds=1)))
+
+    assert next_for(site)["id"] == case_id
+    own, others = sheet(site, case_id), sheet(site, case_id, "ann")
+    assert (own["draft"], own["review"]["delineation"]) == (True, begun)
+    assert (others["draft"], others["review"]["delineation"]) == (
+        False,
+        before["proposal"]["delineation"],
+    )
+    assert (labels(site), site.case(case_id)) == ([], before)
+
+    ok(site.http.put(f"{path}/draft", json={"delineation": begun}))
+    assert next_for(site, "ann")["id"] not in (case_id, None)
+    site.client("ben").post(f"{path}/skip")
+    assert not sheet(site, case_id)["draft"]
+    assert not ok(submit(site, case_id, begun, "ann"))["draft"]
+
+
+def test_the_worklist_has_no_figure_to_draw_towards(site, cases):
+    [case_id] = cases(held_out=True)
+
+    def volume(who):
+        return ok(site.client(who).get("/api/cases"))["cases"][0]["lav_max_ml"]
+
+    assert volume("ben") == volume("ann") > 0
+    assert next_for(site)["hidden"]
+    assert volume("ben") is None
+    assert volume("ann") > 0
+    assert ok(submit(site, case_id, drawn(site, case_id)))["label"]["origin"] == "hidden"
+    assert volume("ben") > 0
+
+
 def test_a_flagged_signature_is_no_label_until_it_is_confirmed(site):
     ok(site.sign(site.analysed(uid="2.25.0")))
     flagged = site.analysed(uid="2.25.0", images="others")

@@ -1,19 +1,21 @@
 """Promoting and rolling back. The candidates are the shipped weights under other versions."""
 
 import shutil
+from dataclasses import replace
 
 import onnx
 import pytest
+from sqlalchemy import select
 
 from atrio.inference import Models
 from atrio.inference.networks import SHIPPED
 from atrio_app.analysis import jobs
 from atrio_app.learning.values import Agreement, Outcome
 from atrio_app.learning.versions import lineage
-from atrio_app.store.tables import Round
+from atrio_app.store.tables import Job, Round
 from tests.server.site import ok, refused
 from tests.support.commands import atrio
-from tests.support.learning import patient_ids, write_pictures
+from tests.support.learning import import_labels, patient_ids, write_pictures
 
 
 def cine_weights(folder, mark):
@@ -33,6 +35,10 @@ def progress(site):
 def candidate(site, mark, better=True):
     version = cine_weights(site.state / "models" / mark, mark)
     (site.state / "models" / mark).rename(site.state / "models" / version)
+    return finished_round(site, version, better)
+
+
+def finished_round(site, version, better):
     agreement = Agreement(0.9, 0.01, (-0.1, 0.1))
     row = Round(kind="cine", author="root", effort=1, from_nothing=False, state="finished")
     row.version, row.against = version, progress(site)["active"]
@@ -74,6 +80,49 @@ def test_rollbacks_retrace_the_promotions_and_workers_follow(site):
     assert jobs.model_version(site.services.settings) == history[0]
     assert "none to roll back" in refused(roll_back(site), 422)
     assert "none to roll back" in atrio("model", "rollback", "--state", site.state).output
+
+
+def test_a_version_that_a_later_round_made_again_can_still_be_promoted(site):
+    version = ok(promote(site, candidate(site, "a")))["active"]
+    finished_round(site, version, better=False)
+    assert [each["offered"] for each in ok(roll_back(site))["rounds"]] == [True, False]
+    assert ok(promote(site, version))["active"] == version
+
+
+def forced_jobs(site):
+    with site.database.read() as session:
+        return {job.case.id for job in session.scalars(select(Job).where(Job.forced))}
+
+
+def test_a_rollback_has_that_models_undecided_cases_analysed_again(site):
+    site.analysed()
+    ok(promote(site, candidate(site, "a")))
+    waiting, signed = site.analysed(), site.analysed()
+    failed = site.analysed(replace(site.analysis, proposal=None, failure="No atrium."))
+    ok(site.sign(signed))
+    ok(roll_back(site))
+    assert forced_jobs(site) == {waiting["id"], failed["id"]}
+
+
+def test_so_has_a_rollback_in_the_middle_of_an_analysis(site, monkeypatch):
+    version = ok(promote(site, candidate(site, "a")))["active"]
+    found = replace(site.analysis, proposal=replace(site.analysis.proposal, model_version=version))
+
+    def overtaken(*_):
+        ok(roll_back(site))
+        return found, "digest"
+
+    monkeypatch.setattr(type(site.services.queue), "_analyse", overtaken)
+    announced = site.client("plugin").post("/api/studies", json={"study_instance_uid": "2.25.7"})
+    site.services.queue.step()
+    assert forced_jobs(site) == {ok(announced)["case_id"]}
+
+
+def test_training_leaves_room_on_the_disk_for_signing(new_site, tmp_path):
+    site = new_site(f"[learning]\nmin_free_disk_mb = {2**40}")
+    import_labels(site.state, tmp_path)
+    assert "MB free" in refused(site.client("root").post("/api/models/cine/train"), 422)
+    assert progress(site)["rounds"] == []
 
 
 def test_altered_weights_are_not_promoted(site):

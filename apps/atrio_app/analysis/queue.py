@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
@@ -12,9 +12,10 @@ from atrio.errors import AtrioError
 from atrio_app.analysis import jobs
 from atrio_app.analysis.archive import ArchiveDownError, ArchiveFaultError
 from atrio_app.analysis.process import CrashError, Worker
-from atrio_app.cases.intake import enqueue_scans, store_analysis
+from atrio_app.cases.intake import enqueue, enqueue_scans, store_analysis
 from atrio_app.cases.record import Record, load_record
 from atrio_app.cases.values import Analysis, State, Task
+from atrio_app.learning.versions import rolled_back_since
 from atrio_app.settings import Settings
 from atrio_app.store.columns import now
 from atrio_app.store.database import Database
@@ -37,15 +38,16 @@ class AnalysisQueue:
 
     def step(self) -> bool:
         """Do the oldest job, the quick biplane ones first; False if none is due."""
+        began = now()
         with self.database.read() as session:
-            due = select(Job).join(Job.case).where(Job.due_at <= now())
+            due = select(Job).join(Job.case).where(Job.due_at <= began)
             due = due.order_by(Case.task != Task.BIPLANE, Job.due_at).limit(1)
             job = session.scalar(due)
             if job is None:
                 return False
             record = load_record(session, job.case)
         try:
-            self._finish(job, *self._analyse(job, record))
+            self._finish(job, began, *self._analyse(job, record))
         except (ArchiveDownError, ArchiveFaultError, CrashError) as error:
             self._postpone(job, error)
         except OperationalError:  # The disk is full: no fault of the study's.
@@ -53,7 +55,7 @@ class AnalysisQueue:
         except Exception:
             log.exception("Case %s: the analysis could not be stored", job.case.id)
             failure = "The analysis could not be stored; see the server's log."
-            self._finish(job, Analysis(None, failure=failure), _UNREADABLE)
+            self._finish(job, began, Analysis(None, failure=failure), _UNREADABLE)
         return True
 
     def _analyse(self, job: Job, record: Record) -> tuple[Analysis, str]:
@@ -80,10 +82,13 @@ class AnalysisQueue:
                 raise
             return Analysis(headers, None, str(error), crashed, checksums=checksums), digest
 
-    def _finish(self, done: Job, analysis: Analysis, digest: str) -> None:
+    def _finish(self, done: Job, began: datetime, analysis: Analysis, digest: str) -> None:
         with self.database.write() as session:
             job = session.get_one(Job, done.case_number)
-            case, finished = job.case, job.requests == done.requests
+            case, proposal = job.case, analysis.proposal
+            if proposal and rolled_back_since(session, proposal.model_version, began):
+                enqueue(session, case, forced=True)
+            finished = job.requests == done.requests
             if case.task is Task.BIPLANE:
                 changed = digest not in (case.images_digest, _UNREADABLE)
                 enqueue_scans(session, case.study_instance_uid, look_for_new=changed)

@@ -17,6 +17,7 @@ from atrio_app.cases.review import Review, digest_of
 from atrio_app.cases.rules import rules_for
 from atrio_app.cases.values import State
 from atrio_app.delivery.outbox import retry_delivery
+from atrio_app.learning.exposure import drawing_unaided
 from atrio_app.services import Services
 from atrio_app.store import audit
 from atrio_app.store.tables import Revision
@@ -44,7 +45,8 @@ def list_cases(
 ) -> worklist.Page:
     server.viewings.record(user.username, "viewed the worklist")
     with server.database.read() as session:
-        return worklist.list_cases(session, state, search, attention, offset, limit)
+        page = worklist.list_cases(session, state, search, attention, offset, limit)
+        return worklist.without_figures(session, page, drawing_unaided(session, user.username))
 
 
 @router.get("/cases/next")

@@ -43,6 +43,14 @@ def measure(case_id: str, body: bodies.Edit, server: Server, user: Caller) -> Re
     return Labelling(server, user, case_id).measure(body.delineation, body.carry, body.pair_from)
 
 
+@router.put("/{case_id}/draft")
+def save_draft(case_id: str, body: bodies.Edit, server: Server, user: Caller) -> Review:
+    labelling = Labelling(server, user, case_id)
+    seen = labelling.measure(body.delineation, body.carry, body.pair_from)
+    labelling.save_draft(seen.delineation)
+    return seen
+
+
 @router.post("/{case_id}/trace")
 def trace(case_id: str, body: bodies.Swap, server: Server, user: Caller) -> Retraced:
     labelling = Labelling(server, user, case_id)

@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import replace
 
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
 from atrio.results import Method, Signature
@@ -25,7 +25,7 @@ from atrio_app.cases.values import (
 from atrio_app.cases.worklist import search_text
 from atrio_app.store import audit
 from atrio_app.store.columns import now
-from atrio_app.store.tables import Case, CaseScore, Job, Label, Reproposal, Revision
+from atrio_app.store.tables import Case, CaseScore, Claim, Job, Label, Reproposal, Revision
 
 _STALE_DRAFT = Caution(
     "study-changed",
@@ -102,6 +102,7 @@ def _forget_what_was_learnt(session: Session, case: Case) -> None:
     """Labels and scores name their images, and would be taken for those of the new pixels."""
     session.execute(delete(CaseScore).where(CaseScore.case_number == case.number))
     session.execute(delete(Reproposal).where(Reproposal.case_number == case.number))
+    session.execute(update(Claim).where(Claim.case_number == case.number).values(draft=None))
     if session.scalars(delete(Label).where(Label.image == case.id).returning(Label.number)).all():
         audit.record(session, audit.SYSTEM, "removed the label", case.id, "its pixels changed")
 

@@ -2,14 +2,14 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from atrio.study import Caution, StudyInfo
-from atrio_app.cases.values import DeliveryState, State, Task
+from atrio_app.cases.values import DeliveryState, Figures, State, Task
 from atrio_app.store.tables import Case
 
 _LOW_CONFIDENCE = 0.5
@@ -76,6 +76,20 @@ def list_cases(
         total=session.scalar(select(func.count(Case.number)).where(*wanted)) or 0,
         counts={state: n for state, n in count_by_state(session).items() if state != State.IGNORED},
     )
+
+
+def without_figures(session: Session, page: Page, cases: Sequence[Case]) -> Page:
+    """For someone who is labelling these unaided, and could draw towards a number."""
+    studies = [each.study_instance_uid for each in cases]
+    ids = set(session.scalars(select(Case.id).where(Case.study_instance_uid.in_(studies))))
+
+    def shown(row: Row) -> Row:
+        if row.id not in ids:
+            return row
+        reason = "Its figures are hidden while you label it."
+        return replace(row, **vars(Figures()), doubtful=False, reason=reason)
+
+    return replace(page, cases=[shown(row) for row in page.cases])
 
 
 def count_by_state(session: Session) -> dict[State, int]:

@@ -18,17 +18,17 @@ from atrio_app.cases.record import ForbiddenError, NotFoundError, Record, find_c
 from atrio_app.cases.values import Drawing, State
 from atrio_app.cases.worklist import count_by_state
 from atrio_app.learning import files, imports
-from atrio_app.learning.labels import Source, last_given
+from atrio_app.learning.labels import LABELLED_IMAGES, Source, last_given
 from atrio_app.learning.sheets import Labelling
 from atrio_app.learning.values import ModelKind
 from atrio_app.services import Services
-from atrio_app.store.tables import Case, Imported, Label
+from atrio_app.store.tables import Case, Imported
 
 Json = dict[str, Any]
 
-_HAS_LABEL = Case.id.in_(select(Label.image))
+_HAS_LABEL = Case.id.in_(LABELLED_IMAGES)
 _LABELLED = or_(Case.state == State.SIGNED, _HAS_LABEL)
-_LABELLED_IMPORT = Imported.id.in_(select(Label.image))
+_LABELLED_IMPORT = Imported.id.in_(LABELLED_IMAGES)
 
 
 class CineDatastore(Datastore):  # type: ignore[misc]

@@ -6,14 +6,16 @@ from sqlalchemy.orm import Session, aliased
 from atrio_app.learning.hold_out import HoldOut
 from atrio_app.learning.values import LabelOrigin
 from atrio_app.store.audit import VIEWED_IMAGES
-from atrio_app.store.tables import AuditEntry, Case
+from atrio_app.store.columns import now
+from atrio_app.store.tables import AuditEntry, Case, Claim
 
 HANDED = "was handed the case"
 WITHHELD = "had the proposal hidden"
+DRAFTED = "drafted a label"
 SKIPPED = "skipped"
 LABELLED = "labelled"
 _SHOWS_NO_OUTLINES = or_(
-    AuditEntry.action.in_(["announced", VIEWED_IMAGES, HANDED, WITHHELD, SKIPPED]),
+    AuditEntry.action.in_(["announced", VIEWED_IMAGES, HANDED, WITHHELD, DRAFTED, SKIPPED]),
     and_(AuditEntry.action == LABELLED, AuditEntry.detail == LabelOrigin.HIDDEN),
 )
 """Any other action counts as seeing them, so that a new one cannot spoil the hold-out unnoticed."""
@@ -42,3 +44,9 @@ def was_withheld(session: Session, case: Case, username: str) -> bool:
         AuditEntry.case_id == case.id, AuditEntry.actor == username, AuditEntry.action == WITHHELD
     )
     return bool(session.scalar(select(entry))) and is_hidden(session, case, username)
+
+
+def drawing_unaided(session: Session, username: str) -> list[Case]:
+    """The cases that this person holds at present, with the proposal hidden."""
+    held = select(Case).join(Claim).where(Claim.username == username, Claim.expires_at > now())
+    return [each for each in session.scalars(held).all() if was_withheld(session, each, username)]

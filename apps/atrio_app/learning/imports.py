@@ -162,8 +162,9 @@ def keep_scan(settings: Settings, file: Path) -> str:
     study = open_scans(file)
     [scan] = study.scans
     image = _id_of([study.voxels(scan), scan.lattice.affine.round(3)])
-    packed = content if content.startswith(b"\x1f\x8b") else gzip.compress(content, 1)
-    _keep(imported_file(settings, image, ModelKind.VOLUME), packed)
+    kept = imported_file(settings, image, ModelKind.VOLUME)
+    if not kept.exists():  # Otherwise a label may name the frames of the file that is there.
+        _write(kept, content if content.startswith(b"\x1f\x8b") else gzip.compress(content, 1))
     return image
 
 
@@ -174,19 +175,19 @@ def blank_scan(settings: Settings, image: str) -> Segmentation:
 
 
 def _keep_cines(settings: Settings, pixels: dict[View, Floats]) -> str:
-    image, content = _id_of([pixels[view] for view in sorted(pixels)]), io.BytesIO()
+    """The id is the same whichever view each is said to be, so that a mistake can be put right."""
+    image, content = _id_of(sorted(pixels.values(), key=lambda x: _id_of([x]))), io.BytesIO()
     np.savez_compressed(content, allow_pickle=False, **{str(k): v for k, v in pixels.items()})
-    _keep(imported_file(settings, image, ModelKind.CINE), content.getvalue())
+    _write(imported_file(settings, image, ModelKind.CINE), content.getvalue())
     return image
 
 
-def _keep(file: Path, content: bytes) -> None:
-    """A file that is there stays, since a label may name its frames."""
-    if not file.exists():
-        file.parent.mkdir(mode=0o700, exist_ok=True)
-        with TemporaryDirectory(dir=file.parent) as scratch:
-            Path(scratch, file.name).write_bytes(content)
-            Path(scratch, file.name).rename(file)
+def _write(file: Path, content: bytes) -> None:
+    """Whole or not at all."""
+    file.parent.mkdir(mode=0o700, exist_ok=True)
+    with TemporaryDirectory(dir=file.parent) as scratch:
+        Path(scratch, file.name).write_bytes(content)
+        Path(scratch, file.name).replace(file)
 
 
 def _id_of(arrays: Sequence[Floats]) -> str:

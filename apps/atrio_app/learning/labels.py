@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, Subquery, case, func, null, or_, select, union_all
+from sqlalchemy import Select, Subquery, case, exists, func, null, or_, select, union_all
 from sqlalchemy.orm import Session
 
 from atrio_app.cases.record import latest
@@ -13,6 +13,16 @@ from atrio_app.learning.hold_out import HoldOut, is_held_out
 from atrio_app.learning.values import COMPARABLE, LabelOrigin, ModelKind
 from atrio_app.store.database import streamed
 from atrio_app.store.tables import Case, Imported, Label, Revision
+
+_STANDS = ~exists().correlate(Label).where(
+    Case.id == Label.image,
+    Revision.case_number == Case.number,
+    Revision.kind.in_([Kind.WITHDRAWN, Kind.REJECTED]),
+    Revision.at > Label.at,
+)
+"""Whatever was wrong with a case that has since been withdrawn or rejected is so in its label."""
+
+LABELLED_IMAGES = select(Label.image).where(_STANDS)
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,10 @@ def comparable(session: Session, kind: ModelKind) -> list[Standing]:
     return [each for each in _described(session, unaided) if each.held_out]
 
 
+def hold_out_patients(session: Session, kind: ModelKind) -> set[str]:
+    return {each.patient for each in comparable(session, kind)}
+
+
 def count_by_origin(session: Session, kind: ModelKind) -> dict[LabelOrigin, int]:
     labels = _best(_given(kind), _signed(kind))
     counts = session.execute(select(labels.c.origin, func.count()).group_by(labels.c.origin))
@@ -76,13 +90,13 @@ def vouched(session: Session, label: Standing) -> Vouched | None:
 def last_given(session: Session, image: str, username: str | None = None) -> Label | None:
     """The image's newest submitted or imported label; with `username`, that person's."""
     theirs = [Label.username == username] if username else []
-    given = select(Label).where(Label.image == image, *theirs)
+    given = select(Label).where(Label.image == image, _STANDS, *theirs)
     return session.scalar(given.order_by(Label.number.desc()).limit(1))
 
 
 def _given(kind: ModelKind) -> Select[*tuple[Any, ...]]:
     columns = (Label.image, Label.origin, Label.model_version, Label.duration_s, Label.at)
-    return select(*columns, Label.number).where(Label.kind == kind)
+    return select(*columns, Label.number).where(Label.kind == kind, _STANDS)
 
 
 def _signed(kind: ModelKind) -> Select[*tuple[Any, ...]]:

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, TypeVar
 
 import psutil
-from sqlalchemy import exists, select
+from sqlalchemy import select
 
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
@@ -20,10 +19,10 @@ from atrio_app.cases.record import latest
 from atrio_app.cases.values import State, Task
 from atrio_app.learning.hold_out import HoldOut
 from atrio_app.learning.images import cine_pixels, scan_voxels
-from atrio_app.learning.labels import Source, Standing, vouched
+from atrio_app.learning.labels import LABELLED_IMAGES, Source, Standing, vouched
 from atrio_app.settings import Settings
-from atrio_app.store.database import Database, streamed
-from atrio_app.store.tables import Case, Label, Revision
+from atrio_app.store.database import Database
+from atrio_app.store.tables import Case, Revision
 
 T = TypeVar("T")
 
@@ -35,6 +34,7 @@ class Material:
     settings: Settings
     database: Database
     read: int = 0
+    unlabelled: int = 0
     unreadable: int = 0
 
     def studies(
@@ -64,10 +64,8 @@ class Material:
         """Of a stack, the chosen phase."""
 
         def scan(label: Standing, drawing: Segmentation, _: bool) -> DrawnScan:
-            [voxels], lattice = (
-                scan_voxels(self.settings, label.source, drawing),
-                drawing.scan.lattice,
-            )
+            [voxels] = scan_voxels(self.settings, label.source, drawing)
+            lattice = drawing.scan.lattice
             mask = lattice.spread(drawing.mask(drawing.phase)).T
             return DrawnScan(label.patient, voxels, lattice.affine, mask)
 
@@ -75,26 +73,19 @@ class Material:
 
     def unlabelled_scans(self) -> Iterator[tuple[Floats, Floats]] | None:
         """The newest 3D scans that wait for review, outside the hold-out."""
-        waiting = select(Case).where(
-            Case.state == State.REVIEW,
-            Case.task == Task.VOLUME,
-            ~exists().where(Label.image == Case.id),
+        waiting = (
+            select(Case)
+            .where(
+                Case.state == State.REVIEW,
+                Case.task == Task.VOLUME,
+                Case.id.not_in(LABELLED_IMAGES),
+            )
+            .order_by(Case.number.desc())
         )
         with self.database.read() as session:
-            hold_out = HoldOut.of(session)
-            usable = (
-                case
-                for [case] in streamed(session, waiting.order_by(Case.number.desc()))
-                if not hold_out.holds(case)
-            )
-            chosen = [
-                (
-                    Source(each.id, each.study_instance_uid),
-                    latest(session, each, Revision.delineation),
-                )
-                for each in list(islice(usable, MAX_UNLABELLED))
-            ]
-            usable.close()
+            hold_out, cases = HoldOut.of(session), session.scalars(waiting).all()
+            usable = [case for case in cases if not hold_out.holds(case)][:MAX_UNLABELLED]
+            chosen = [(case, latest(session, case, Revision.delineation)) for case in usable]
         return self._voxels(self.while_they_fit(chosen)) if chosen else None
 
     def while_they_fit(self, items: Iterable[T]) -> Iterator[T]:
@@ -104,10 +95,13 @@ class Material:
             if psutil.Process().memory_info().rss > self.settings.learning.memory_mb * 2**20:
                 return
 
-    def _voxels(self, cases: Iterable[tuple[Source, Any]]) -> Iterator[tuple[Floats, Floats]]:
-        for source, drawing in cases:
+    def _voxels(self, cases: Iterable[tuple[Case, Any]]) -> Iterator[tuple[Floats, Floats]]:
+        for case, drawing in cases:
+            source = Source(case.id, case.study_instance_uid)
             with _unless_gone():
-                yield scan_voxels(self.settings, source, drawing)[0], drawing.scan.lattice.affine
+                [voxels] = scan_voxels(self.settings, source, drawing)
+                self.unlabelled += 1
+                yield voxels, drawing.scan.lattice.affine
 
     def _each(
         self, labels: Iterable[Standing], load: Callable[[Standing, Any, bool], T]

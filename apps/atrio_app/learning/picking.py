@@ -13,10 +13,10 @@ from sqlalchemy.orm import Session
 from atrio.learning.comparison import MIN_PATIENTS
 from atrio.learning.scoring import Score
 from atrio.learning.strategies import Strategy, pick
-from atrio_app.cases.values import State
+from atrio_app.cases.values import Drawing, State
 from atrio_app.learning import exposure
 from atrio_app.learning.hold_out import ONE_IN, HoldOut, is_held_out
-from atrio_app.learning.labels import comparable
+from atrio_app.learning.labels import LABELLED_IMAGES, hold_out_patients
 from atrio_app.learning.scores import is_current, taken_cases
 from atrio_app.learning.values import ModelKind
 from atrio_app.learning.versions import active_version
@@ -24,7 +24,7 @@ from atrio_app.settings import Settings
 from atrio_app.store import audit
 from atrio_app.store.columns import now
 from atrio_app.store.database import Database, streamed
-from atrio_app.store.tables import Case, CaseScore, Claim, Label
+from atrio_app.store.tables import Case, CaseScore, Claim
 
 DESCRIPTIONS = {
     Strategy.RANDOM: "Any case that waits for review",
@@ -63,34 +63,41 @@ def hand_out(
         if found.id is None:
             return found
         with database.write() as session:
-            theirs = _claimed(Claim.expires_at > now(), Claim.username != username)
-            number = session.scalar(select(Case.number).where(Case.id == found.id, ~theirs))
-            if number is not None:
-                until = now() + timedelta(minutes=settings.learning.claim_minutes)
-                session.merge(Claim(case_number=number, username=username, expires_at=until))
+            if case := session.scalar(select(Case).where(Case.id == found.id, _open_to(username))):
+                claim(session, settings, case, username)
                 audit.record(session, username, exposure.HANDED, found.id, found.strategy or "")
                 if found.hidden:
                     audit.record(session, username, exposure.WITHHELD, found.id)
                 return found
 
 
+def claim(session: Session, settings: Settings, case: Case, username: str) -> Claim:
+    until = now() + timedelta(minutes=settings.learning.claim_minutes)
+    return session.merge(Claim(case_number=case.number, username=username, expires_at=until))
+
+
+def draft_of(session: Session, case: Case, username: str) -> Drawing | None:
+    own = session.get(Claim, (case.number, username))
+    return own.draft if own else None
+
+
 def skip(session: Session, case: Case, username: str) -> None:
-    session.merge(Claim(case_number=case.number, username=username, expires_at=now(), skipped=True))
+    ended = Claim(case_number=case.number, username=username, expires_at=now(), skipped=True)
+    session.merge(ended).draft = None
     audit.record(session, username, exposure.SKIPPED, case.id)
 
 
-def holds_claim(session: Session, case: Case, username: str) -> bool:
-    claim = session.get(Claim, (case.number, username))
-    return claim is not None and claim.expires_at > now()
-
-
 def release(session: Session, case: Case, username: str) -> None:
-    if claim := session.get(Claim, (case.number, username)):
-        session.delete(claim)
+    if own := session.get(Claim, (case.number, username)):
+        session.delete(own)
+
+
+def _open_to(username: str) -> ColumnElement[bool]:
+    return ~_claimed(Claim.expires_at > now(), Claim.username != username)
 
 
 def _claimed(*how: ColumnElement[bool]) -> ColumnElement[bool]:
-    return exists().where(Claim.case_number == Case.number, *how)
+    return exists().where(Claim.case_number == Case.number, *how).correlate(Case)
 
 
 @dataclass(frozen=True)
@@ -102,18 +109,20 @@ class _Search:
     username: str
 
     def choose(self, strategy: Strategy) -> HandOut:
-        rng = np.random.default_rng()
-        labelled = {each.patient for each in comparable(self.session, self.kind)}
+        if begun := self._own(Claim.draft.is_not(None)):
+            return begun
+        rng, labelled = np.random.default_rng(), hold_out_patients(self.session, self.kind)
         share = _WHILE_TOO_FEW if len(labelled) < MIN_PATIENTS else 1 / ONE_IN
         found = self._to_compare_on(labelled) if rng.random() < share else None
         found = found or self._to_learn_from(strategy, rng) or self._to_compare_on(labelled)
+        # Last, since to a client that cannot skip, asking again means "another one".
+        found = found or self._own(Claim.expires_at > now())
         reason = "Every case of this kind is labelled, skipped or with another reviewer."
-        return found or self._unfinished() or HandOut(None, reason=reason)
+        return found or HandOut(None, reason=reason)
 
-    def _unfinished(self) -> HandOut | None:
-        """Last, since to a client that cannot skip, asking again means "another one"."""
-        own = select(Case).join(Claim).where(Claim.username == self.username)
-        own = own.where(Claim.expires_at > now(), Case.task.in_(self.kind.tasks))
+    def _own(self, how: ColumnElement[bool]) -> HandOut | None:
+        own = select(Case).join(Claim).where(Claim.username == self.username, how)
+        own = own.where(Case.task.in_(self.kind.tasks), _open_to(self.username))
         case = self.session.scalar(own.order_by(Claim.expires_at).limit(1))
         if case is None:
             return None
@@ -130,7 +139,7 @@ class _Search:
         return None
 
     def _to_learn_from(self, strategy: Strategy, rng: np.random.Generator) -> HandOut | None:
-        waiting = _CASES.where(Case.state == State.REVIEW, ~exists().where(Label.image == Case.id))
+        waiting = _CASES.where(Case.state == State.REVIEW, Case.id.not_in(LABELLED_IMAGES))
         if strategy is not Strategy.RANDOM and (scores := self._shortlist(waiting)):
             return HandOut(pick(strategy, scores, self._taken(), rng), strategy=strategy)
         case = next(self._trainable(waiting.order_by(func.random())), None)

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from atrio.errors import AtrioError
 from atrio.learning.comparison import MIN_PATIENTS
 from atrio_app.cases.detail import part_of
-from atrio_app.learning.labels import comparable, count_by_origin
+from atrio_app.learning.labels import count_by_origin, hold_out_patients
 from atrio_app.learning.trainer import Trainer, obstacle
 from atrio_app.learning.values import LabelOrigin, ModelKind, Outcome, RoundState
 from atrio_app.learning.versions import is_offered, versions
@@ -30,6 +30,7 @@ class RoundReport:
     version: str | None
     against: str | None
     cases: int
+    unlabelled: int
     unreadable: int
     correction_s: float | None
     comparison: Outcome | None
@@ -58,7 +59,7 @@ def progress_of(trainer: Trainer, kind: ModelKind) -> Progress:
             why = obstacle(session, kind)
         except AtrioError as error:
             active, before, why = None, None, str(error)
-        patients = len({each.patient for each in comparable(session, kind)})
+        patients = len(hold_out_patients(session, kind))
         labels = count_by_origin(session, kind)
     return Progress(active, before, labels, patients, MIN_PATIENTS, why, rounds)
 

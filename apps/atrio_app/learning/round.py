@@ -21,6 +21,7 @@ from atrio.training.volume.tuning import tune_volume
 from atrio_app.cases.detail import part_of
 from atrio_app.learning.labels import Standing, comparable, standing
 from atrio_app.learning.material import Material
+from atrio_app.learning.trainer import require_disk_space
 from atrio_app.learning.values import Agreement, LabelOrigin, ModelKind, Outcome, RoundState
 from atrio_app.learning.versions import active_folder, first_folder, networks_of
 from atrio_app.settings import Settings
@@ -47,6 +48,7 @@ def run_round(settings: Settings, number: int) -> None:
         if not isinstance(error, AtrioError):
             log.exception("Round %d failed", number)
             reason = f"The training met an error ({type(error).__name__}); see the server's log."
+        shutil.rmtree(settings.training_folder, ignore_errors=True)  # The disk may be full.
         run.record(state=RoundState.FAILED, reason=reason, finished_at=now())
 
 
@@ -64,7 +66,9 @@ class _Run:
             labels, held_out = list(standing(session, asked.kind)), comparable(session, asked.kind)
         material = Material(self.settings, self.database)
         self._train(asked, material, _to_learn_from(labels), out)
-        self.record(cases=material.read, unreadable=material.unreadable)
+        self.record(
+            cases=material.read, unlabelled=material.unlabelled, unreadable=material.unreadable
+        )
 
         with self.database.read() as session:
             in_use = active_folder(session, self.settings, asked.kind)
@@ -125,6 +129,7 @@ class _Run:
 
     def _advance(self, progress: float) -> None:
         if round(progress, 2) > self._progress:
+            require_disk_space(self.settings)
             self._progress = round(progress, 2)
             self.record(progress=self._progress)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from threading import Lock
 
 from sqlalchemy import ColumnElement, Select, and_, exists, or_, select
-from sqlalchemy.orm import Session
 
 from atrio.errors import AtrioError
 from atrio.learning.scoring import Score, score_cine, score_scan
@@ -19,13 +18,13 @@ from atrio_app.cases.record import latest
 from atrio_app.cases.values import Drawing, State
 from atrio_app.learning.hold_out import HoldOut, is_held_out
 from atrio_app.learning.images import cine_pixels, scan_voxels
-from atrio_app.learning.labels import Source
+from atrio_app.learning.labels import LABELLED_IMAGES, Source
 from atrio_app.learning.values import ModelKind
 from atrio_app.learning.versions import active_version
 from atrio_app.settings import Settings
 from atrio_app.store.columns import now
 from atrio_app.store.database import Database
-from atrio_app.store.tables import Case, CaseScore, Claim, Label, Revision
+from atrio_app.store.tables import Case, CaseScore, Claim, Revision
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ def taken_cases(kind: ModelKind) -> Select[int]:
     """The newest that are signed, labelled or handed out: the next should differ from them."""
     taken = or_(
         Case.state == State.SIGNED,
-        Case.id.in_(select(Label.image)),
+        Case.id.in_(LABELLED_IMAGES),
         Case.number.in_(select(Claim.case_number).where(Claim.expires_at > now())),
     )
     numbers = select(Case.number).where(Case.task.in_(kind.tasks), taken).correlate(None)
@@ -120,7 +119,9 @@ class Scorer:
 
     def _score(self, number: int) -> None:
         with self.database.read() as session:
-            case, drawing, version = self._load(session, number)
+            case = session.get_one(Case, number)
+            drawing = latest(session, case, Revision.delineation)
+            version = active_version(session, self.settings, ModelKind.reading(case.task))
         row = CaseScore(case_number=number, images_digest=case.images_digest, model_version=version)
         row.uncertainty = row.features = None
         try:
@@ -133,11 +134,6 @@ class Scorer:
             log.warning("Case %s could not be scored", case.id)
         with self.database.write() as session:
             session.merge(row)
-
-    def _load(self, session: Session, number: int) -> tuple[Case, Drawing | None, str]:
-        case = session.get_one(Case, number)
-        version = active_version(session, self.settings, ModelKind.reading(case.task))
-        return case, latest(session, case, Revision.delineation), version
 
 
 def score(settings: Settings, source: Source, drawing: Drawing | None) -> tuple[str, Score]:

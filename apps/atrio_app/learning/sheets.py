@@ -1,6 +1,5 @@
 """Labelling a case for training. The case itself is only read."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -12,8 +11,9 @@ from atrio_app.access.roles import User
 from atrio_app.analysis import jobs
 from atrio_app.analysis.archive import ArchiveDownError
 from atrio_app.analysis.process import BusyError
+from atrio_app.cases.detail import part_of
 from atrio_app.cases.outlines.editing import undrawn
-from atrio_app.cases.record import ConflictError, NotFoundError, Record, find_case, load_record
+from atrio_app.cases.record import ConflictError, Record, find_case, load_record
 from atrio_app.cases.review import Carry, Review
 from atrio_app.cases.rules import rules_for, up_to_date
 from atrio_app.cases.values import Analysis, Drawing, Headers, State, Task
@@ -51,6 +51,7 @@ class Sheet:
     hidden: bool
     proposal: AnyProposal | None
     review: Review
+    draft: bool
     label: Submitted | None
 
 
@@ -70,7 +71,8 @@ class Labelling:
         case, headers, username = self.case, self.headers, self._user.username
         with self._server.database.read() as session:
             label = last_given(session, case.id, username if self.hidden else None)
-            start = label and label.drawing
+            draft = picking.draft_of(session, case, username)
+            start = draft or (label and label.drawing)
         self._server.viewings.record(
             username, exposure.WITHHELD if self.hidden else "viewed", case.id
         )
@@ -87,7 +89,8 @@ class Labelling:
             self.hidden,
             proposal,
             self._review(up_to_date(case.task, start, headers)),
-            _submitted(label) if label else None,
+            draft is not None,
+            part_of(Submitted, label) if label else None,
         )
 
     def blank(self) -> Drawing:
@@ -103,7 +106,14 @@ class Labelling:
     ) -> Review:
         return self._review(self._rules.edited(drawing, self.headers, carry, pair_from))
 
-    def submit(self, drawing: Drawing, every_frame: bool, duration_s: float | None) -> Submitted:
+    def save_draft(self, drawing: Drawing) -> None:
+        """The case stays this reviewer's for as long as they work on it."""
+        server, username = self._server, self._user.username
+        with server.database.write() as session:
+            picking.claim(session, server.settings, self.case, username).draft = drawing
+        server.viewings.record(username, exposure.DRAFTED, self.case.id)
+
+    def submit(self, drawing: Drawing, every_frame: bool, duration_s: float | None) -> None:
         seen, username = self.measure(drawing), self._user.username
         self._rules.check_signable(seen)
         # Either may have been shown: the case has its own, and inferers run the active model.
@@ -128,7 +138,6 @@ class Labelling:
             session.add(label)
             picking.release(session, self.case, username)
             audit.record(session, username, exposure.LABELLED, self.case.id, origin)
-        return _submitted(label)
 
     def _origin(
         self, drawing: Drawing, offered: list[AnyProposal], withheld: bool
@@ -165,15 +174,13 @@ class Labelling:
             kept = session.get(Reproposal, case.number)
         if own and own.model_version == version:
             return own
-        if kept is None or (kept.model_version, kept.images_digest) != (
-            version,
-            case.images_digest,
-        ):
+        if not kept or kept.model_version != version or kept.images_digest != case.images_digest:
+            found = self._propose()  # By another model, if one has just been promoted.
             kept = Reproposal(
                 case_number=case.number,
-                model_version=version,
+                model_version=found.model_version if found else version,
                 images_digest=case.images_digest,
-                proposal=self._propose(),
+                proposal=found,
             )
             with server.database.write() as session:
                 session.merge(kept)
@@ -196,15 +203,8 @@ class Labelling:
 
 def require_not_withheld(server: Services, user: User, case_id: str) -> None:
     """Some clients run the model on whatever case they are handed, which would spoil its label."""
-    with server.database.read() as session, suppress(NotFoundError):
-        case = find_case(session, case_id)
-        if picking.holds_claim(session, case, user.username) and exposure.was_withheld(
-            session, case, user.username
-        ):
+    with server.database.read() as session:
+        if any(each.id == case_id for each in exposure.drawing_unaided(session, user.username)):
             raise ConflictError(
                 "You were handed this case to draw without the proposal. Label it or skip it first."
             )
-
-
-def _submitted(label: Label) -> Submitted:
-    return Submitted(label.origin, label.author, label.at, label.model_version, label.duration_s)

@@ -19,7 +19,7 @@ from atrio.errors import AtrioError
 from atrio.learning.comparison import MIN_PATIENTS
 from atrio_app.analysis.process import yield_to_reviews
 from atrio_app.cases.record import ConflictError
-from atrio_app.learning.labels import comparable, standing
+from atrio_app.learning.labels import hold_out_patients, standing
 from atrio_app.learning.values import ModelKind, RoundState
 from atrio_app.learning.versions import lineage
 from atrio_app.settings import Settings
@@ -37,7 +37,7 @@ _RUNNING = Round.state == RoundState.RUNNING
 
 def obstacle(session: Session, kind: ModelKind) -> str:
     """Why a round could not end in a comparison; empty if it could."""
-    patients = len({each.patient for each in comparable(session, kind)})
+    patients = len(hold_out_patients(session, kind))
     if patients < MIN_PATIENTS:
         return (
             f"Comparing models needs {MIN_PATIENTS} hold-out patients with a {kind} label that was "
@@ -46,6 +46,13 @@ def obstacle(session: Session, kind: ModelKind) -> str:
     if all(each.held_out for each in standing(session, kind)):
         return f"Every {kind} label is in the hold-out. Label or sign more cases."
     return ""
+
+
+def require_disk_space(settings: Settings) -> None:
+    """Signing needs the same disk, and must not find it full of checkpoints."""
+    least_mb = settings.learning.min_free_disk_mb
+    if shutil.disk_usage(settings.state).free < least_mb * 2**20:
+        raise AtrioError(f"Training needs {least_mb} MB free on the state folder's disk.")
 
 
 @dataclass(frozen=True)
@@ -83,13 +90,14 @@ class Trainer:
         """Call this before reading rounds."""
         if self._running() is not None:
             with suppress(Timeout), self._lock().acquire(blocking=False):
-                self._fail(_CUT_SHORT)
                 shutil.rmtree(self.settings.training_folder, ignore_errors=True)
+                self._fail(_CUT_SHORT)
 
     def _begin(self, kind: ModelKind, actor: str, effort: float, from_nothing: bool) -> int:
         with self.database.read() as session:
             if why := obstacle(session, kind):
                 raise AtrioError(why)
+        require_disk_space(self.settings)
         row = Round(kind=kind, author=actor, effort=effort, from_nothing=from_nothing)
         row.lineage = lineage(self.settings, kind)
         with self.database.write() as session:
@@ -137,6 +145,9 @@ def _train(settings: Settings, number: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which decides.
     Thread(target=follow_parent, daemon=True).start()
+    # With a GPU, torch forks processes to draw batches, which a spawned daemon could not.
+    multiprocessing.current_process().daemon = False
+    multiprocessing.set_start_method("fork", force=True)
     yield_to_reviews()
     from atrio_app.learning.round import run_round  # torch
 

@@ -1,21 +1,24 @@
 """Which model is in use: the last promoted round that is not rolled back, or else the first."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from atrio.errors import AtrioError
 from atrio.inference import Models
 from atrio.inference.networks import SHIPPED, Networks
+from atrio_app.cases.intake import enqueue
 from atrio_app.cases.record import ConflictError, NotFoundError
+from atrio_app.cases.values import Kind, State
 from atrio_app.learning.values import ModelKind
 from atrio_app.settings import Settings
 from atrio_app.store import audit
 from atrio_app.store.columns import now
-from atrio_app.store.tables import Round
+from atrio_app.store.tables import Case, Revision, Round
 
 _STANDING = Round.promoted_at.is_not(None), Round.rolled_back_at.is_(None)
 
@@ -69,10 +72,12 @@ def active_folder(session: Session, settings: Settings, kind: ModelKind) -> Path
 def promote(
     session: Session, settings: Settings, kind: ModelKind, version: str, actor: str
 ) -> None:
+    # The same labels and effort give the same version, so several rounds may have made it.
     made = select(Round).where(Round.kind == kind, Round.version == version)
-    candidate = session.scalar(made.order_by(Round.number.desc()).limit(1))
-    if candidate is None:
+    rounds = session.scalars(made.order_by(Round.number.desc())).all()
+    if not rounds:
         raise NotFoundError(f"No round of training made that version of the {kind} model.")
+    candidate = next((each for each in rounds if is_offered(session, settings, each)), rounds[0])
     active = active_version(session, settings, kind)
     if version == active:
         return
@@ -106,9 +111,23 @@ def last_promoted_kind(session: Session) -> ModelKind:
 
 
 def roll_back(session: Session, settings: Settings, kind: ModelKind, actor: str) -> None:
+    """The model is no longer trusted, so its undecided cases are analysed again."""
     rounds = promoted(session, settings, kind)
     if not rounds:
         raise AtrioError(f"No {kind} model has been promoted, so there is none to roll back.")
     undone, restored, *_ = versions(session, settings, kind)
     rounds[0].rolled_back_at = now()
     audit.record(session, actor, "rolled back", detail=f"{kind} {undone} to {restored}")
+    by_it = exists().where(
+        Revision.case_number == Case.number,
+        Revision.kind.in_([Kind.PROPOSED, Kind.FAILED]),
+        Revision.at >= rounds[0].promoted_at,
+    )
+    waiting = Case.state.in_([State.REVIEW, State.FAILED]), Case.task.in_(kind.tasks)
+    for case in session.scalars(select(Case).where(*waiting, by_it)).all():
+        enqueue(session, case, forced=True)
+
+
+def rolled_back_since(session: Session, version: str, moment: datetime) -> bool:
+    undone = exists().where(Round.version == version, Round.rolled_back_at >= moment)
+    return bool(session.scalar(select(undone)))

@@ -239,12 +239,15 @@ class Reproposal(Base):
 
 
 class Claim(Base):
+    """One reviewer's work on one case's label, until it is submitted."""
+
     __tablename__ = "claims"
 
     case_number: Mapped[OfCase]
     username: Mapped[str] = mapped_column(primary_key=True)
     expires_at: Mapped[datetime]
     skipped: Mapped[bool] = mapped_column(insert_default=False)
+    draft: Mapped[Drawing | None] = mapped_column(Packed(Drawing), deferred=True)
 
 
 class Round(Base):
@@ -264,6 +267,7 @@ class Round(Base):
     reason: Mapped[Text]
     started_at: Mapped[Now]
     cases: Mapped[Count]
+    unlabelled: Mapped[Count]
     unreadable: Mapped[Count]
     finished_at: Mapped[datetime | None]
     version: Mapped[str | None]

@@ -60,6 +60,7 @@ def upgrade() -> None:
         _case(),
         _key("username", sa.String),
         *_columns(nullable=False, expires_at=sa.DateTime, skipped=sa.Boolean),
+        *_columns(nullable=True, draft=sa.LargeBinary),
     )
     op.create_table(
         "rounds",
@@ -67,7 +68,8 @@ def upgrade() -> None:
         *_columns(nullable=False, kind=_NAME, lineage=sa.String, author=sa.String),
         *_columns(nullable=False, effort=sa.Double, from_nothing=sa.Boolean),
         *_columns(nullable=False, state=_NAME, progress=sa.Double, reason=sa.String),
-        *_columns(nullable=False, started_at=sa.DateTime, cases=sa.Integer, unreadable=sa.Integer),
+        *_columns(nullable=False, started_at=sa.DateTime, cases=sa.Integer),
+        *_columns(nullable=False, unlabelled=sa.Integer, unreadable=sa.Integer),
         *_columns(nullable=True, finished_at=sa.DateTime, version=sa.String, against=sa.String),
         *_columns(nullable=True, correction_s=sa.Double, outcome=sa.LargeBinary),
         *_columns(nullable=True, promoted_at=sa.DateTime, rolled_back_at=sa.DateTime),

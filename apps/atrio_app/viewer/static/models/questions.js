@@ -21,7 +21,7 @@ export async function askToTrain() {
     html(
       "fieldset",
       option(effort, "Effort", "1 is the usual number of steps, and 2 is twice as many."),
-      option(fresh, "Start from nothing", "Not from the active model. It needs many labels."),
+      option(fresh, "Start from nothing", "Not from the installed weights. It needs many labels."),
     ),
   );
   return agreed && { effort: effort.valueAsNumber, from_nothing: fresh.checked };
@@ -37,6 +37,6 @@ export async function askToPromote({ version, reason }, active) {
 }
 
 export async function askToRollBack(active, previous) {
-  const consequence = `It will make new proposals in place of ${active}. Signed results do not change.`;
+  const consequence = `It will make new proposals in place of ${active}, also for that model's cases that wait for review. Signed results do not change.`;
   return (await confirmed(`Roll back to model ${previous}?`, consequence, "Roll back")) && {};
 }

@@ -42,7 +42,7 @@ function volumeError({ volume_bias: bias, volume_limits: limits }) {
 }
 
 function row(round, active) {
-  const { comparison, correction_s: seconds, unreadable } = round;
+  const { comparison, correction_s: seconds, unlabelled, unreadable } = round;
   const { text, tone = "" } = verdict(round, active);
   const cell = (main, ...details) =>
     html(
@@ -65,6 +65,7 @@ function row(round, active) {
     ),
     cell(
       round.cases || "–",
+      unlabelled && `and ${unlabelled} unlabelled`,
       comparison && `${comparison.patients} held out`,
       unreadable && `${unreadable} unreadable`,
     ),

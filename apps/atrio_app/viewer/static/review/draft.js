@@ -2,6 +2,7 @@
 
 import { call } from "../api.js";
 import { restore, restoreProposal } from "./edits.js";
+import { secondsAtWork } from "./stopwatch.js";
 
 /**
  * Sends `change` when anything here changes, and `problem` with an error when a request fails.
@@ -38,11 +39,6 @@ export class Draft extends EventTarget {
   /** Whether the screen may still differ from what the server holds. */
   get busy() {
     return this.#pending > 0 || this.review !== this.case.review;
-  }
-
-  /** Whether leaving now would lose work. */
-  get unsaved() {
-    return this.busy;
   }
 
   get canUndo() {
@@ -101,9 +97,9 @@ export class Draft extends EventTarget {
     return this.#step(this.#redo, this.#undo);
   }
 
-  /** Seconds since the case was opened or last decided. */
+  /** Seconds of work since the case was opened or last decided. */
   get duration() {
-    return Math.round((performance.now() - this.#openedAt) / 100) / 10;
+    return Math.round((secondsAtWork() - this.#openedAt) * 10) / 10;
   }
 
   request(method, path, body) {
@@ -114,7 +110,7 @@ export class Draft extends EventTarget {
   startFrom(answer) {
     this.#adopt(answer);
     this.#undo.length = this.#redo.length = 0;
-    this.#openedAt = performance.now();
+    this.#openedAt = secondsAtWork();
   }
 
   get #saved() {

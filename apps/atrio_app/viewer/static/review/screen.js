@@ -63,7 +63,7 @@ export class Screen {
       main.ariaBusy = draft.busy;
       for (const part of this.#parts) part.paint();
     };
-    const warnIfUnsaved = (event) => draft.unsaved && event.preventDefault();
+    const warnIfUnsaved = (event) => draft.busy && event.preventDefault();
     draft.addEventListener("change", paint, { signal });
     draft.addEventListener("problem", ({ detail }) => toast(detail.message, "bad"));
     window.addEventListener("beforeunload", warnIfUnsaved, { signal });

@@ -1,14 +1,10 @@
-/** @file A label being drawn. It lives in the page until it is submitted, apart from the case. */
+/** @file A label being drawn. Its draft is the reviewer's own, and apart from the case's. */
 
 import { Draft } from "../draft.js";
 
 export class LabelDraft extends Draft {
-  get unsaved() {
-    return this.busy || this.canUndo;
-  }
-
   async keep(edit) {
-    return { ...this.case, review: await this.request("POST", "measure", edit) };
+    return { ...this.case, draft: true, review: await this.request("PUT", "draft", edit) };
   }
 
   /** Submits what is on screen at this moment. Resolves to true if it was taken. */

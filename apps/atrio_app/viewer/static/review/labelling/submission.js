@@ -73,7 +73,7 @@ class Submission {
   async #skip() {
     const loss = "What you have drawn on it is not kept.";
     if (this.#draft.busy) return;
-    if (this.#draft.unsaved && !(await confirmed("Skip this case?", loss, "Skip"))) return;
+    if (this.#draft.case.draft && !(await confirmed("Skip this case?", loss, "Skip"))) return;
     if (await this.#draft.skip()) this.#moveOn();
   }
 
@@ -89,7 +89,7 @@ class Submission {
   }
 }
 
-function status({ hidden, proposal, label, state }) {
+function status({ hidden, proposal, draft, label, state }) {
   return html(
     "section.status",
     html(
@@ -101,6 +101,7 @@ function status({ hidden, proposal, label, state }) {
     ),
     hidden && html("p.quiet", WHY_HIDDEN),
     modelLine(proposal?.model_version),
+    draft && html("p.quiet", "This is the draft that you left."),
     label && html("p.quiet", `Labelled by ${label.author} · ${moment(label.at)}`),
     state === "review" && html("p.quiet", "The case stays on the worklist, to be signed."),
   );

@@ -24,6 +24,7 @@ class Strategy(StrEnum):
 
 
 DEFAULT_STRATEGY = Strategy.DIVERSE
+"""It measures best in docs/learning-curves.md, though not significantly better than random."""
 
 
 def pick(

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 
 import click
@@ -55,8 +56,9 @@ def _report(parts: dict[str, Curves], data: Path, out: Path) -> None:
     for name, curves in parts.items():
         click.echo("\n".join([f"\n## {name}\n", *curves.table(), "", *curves.tests()]))
         if name == "lge":
-            rho = curves.correlation(lambda scan: lge.crop_ml(data, scan))
-            click.echo(f"Uncertainty against the crop's volume: Spearman's rho {rho:+.2f}")
+            for size in (lge.crop_voxels, lge.atrium_voxels):
+                rho = curves.correlation(partial(size, data))
+                click.echo(f"Uncertainty against {size.__name__}: Spearman's rho {rho:+.2f}")
     figure = Figure((12, 6), layout="constrained")
     columns = figure.subplots(2, len(_PLOTS), sharex="col").T
     for (name, (title, unit)), (above, below) in zip(_PLOTS.items(), columns, strict=True):

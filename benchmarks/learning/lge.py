@@ -120,9 +120,12 @@ class _SegmenterAlone(VolumeModels):
     roles = (Role.SEGMENTER,)
 
 
-def crop_ml(data: Path, name: str) -> float:
-    scan = _scan(data, name)
-    return scan.voxels.size * Grid(scan.voxels.shape, scan.affine).voxel_ml
+def crop_voxels(data: Path, name: str) -> int:
+    return _scan(data, name).voxels.size
+
+
+def atrium_voxels(data: Path, name: str) -> int:
+    return np.count_nonzero(_scan(data, name).mask)
 
 
 def _result(scan: LabelledScan, found: Mask) -> Result:

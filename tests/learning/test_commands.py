@@ -29,7 +29,8 @@ def state(tmp_path):
 
 
 def test_a_model_trained_on_bad_labels_is_not_offered(state):
-    said = atrio("model", "train", "cine", "--effort", EFFORT / 3, "--state", state).output
+    """With the effort at which good labels win."""
+    said = atrio("model", "train", "cine", "--effort", EFFORT, "--state", state).output
     assert "which is no gain. Not offered." in said
 
     [version] = re.findall(r"(\w+), from 4 cases", said)

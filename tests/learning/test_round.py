@@ -11,10 +11,9 @@ from monailabel.client.client import MONAILabelClientException
 
 from atrio.learning.comparison import MIN_PATIENTS
 from atrio.reading import open_study
-from atrio_app.cases.record import find_case, load_record
-from atrio_app.learning.images import cine_pixels
-from atrio_app.learning.labels import Source
+from atrio_app.learning.labels import standing
 from atrio_app.learning.material import Material
+from atrio_app.learning.values import ModelKind
 from atrio_app.stack.site import as_last_started
 from atrio_app.store.database import open_database
 from sample_data import write_scan_study, write_study
@@ -143,12 +142,13 @@ def test_one_round_from_the_next_sample_to_the_rollback(site, samples, client_of
     assert done["comparison"]["candidate"]["dice"] < 0.5 < done["comparison"]["active"]["dice"]
 
 
-def test_decoys_are_other_planes_and_never_the_view_again(samples, material):
+def test_decoys_are_other_planes_and_never_the_view_again(site, samples, material):
     case_id, sample = next(iter(samples.items()))
+    site.login("admin").sign(case_id)
     with material.database.read() as session:
-        drawing = load_record(session, find_case(session, case_id)).proposed
-    source = Source(case_id, sample.study_instance_uid)
-    decoys = cine_pixels(material.settings, source, drawing, decoys=True).decoys
+        labels = [x for x in standing(session, ModelKind.CINE) if x.source.image == case_id]
+    [marker] = material.markers(ModelKind.CINE, labels)
+    decoys = marker.keywords["decoys"]
     study = open_study(sample.folder)
     shown = {
         cine.description

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import psutil
@@ -11,6 +12,7 @@ from sqlalchemy import select
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
 from atrio.geometry.outline import Outline
+from atrio.learning.comparison import Mark, mark_cines, mark_scan
 from atrio.learning.drawn import DrawnCine, DrawnScan
 from atrio.results import Delineation, Tracing
 from atrio.volumes import Segmentation
@@ -20,6 +22,7 @@ from atrio_app.cases.values import State, Task
 from atrio_app.learning.hold_out import HoldOut
 from atrio_app.learning.images import cine_pixels, scan_voxels
 from atrio_app.learning.labels import LABELLED_IMAGES, Source, Standing, vouched
+from atrio_app.learning.values import ModelKind
 from atrio_app.settings import Settings
 from atrio_app.store.database import Database
 from atrio_app.store.tables import Case, Revision
@@ -70,6 +73,18 @@ class Material:
             return DrawnScan(label.patient, voxels, lattice.affine, mask)
 
         return self._each(labels, scan)
+
+    def markers(
+        self, kind: ModelKind, labels: Iterable[Standing]
+    ) -> Iterator[Callable[[Any], Mark]]:
+        """For each label, what marks a model against it."""
+        if kind is ModelKind.VOLUME:
+            yield from (partial(mark_scan, scan) for scan in self.scans(labels))
+            return
+        decoys: list[Floats] = []
+        for cines in self.studies(labels, decoys):
+            yield partial(mark_cines, cines, decoys=list(decoys))
+            decoys.clear()
 
     def unlabelled_scans(self) -> Iterator[tuple[Floats, Floats]] | None:
         """The newest 3D scans that wait for review, outside the hold-out."""

@@ -2,9 +2,8 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from statistics import median
@@ -15,7 +14,7 @@ from sqlalchemy import update
 
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
-from atrio.learning.comparison import Mark, compare, mark_cines, mark_scan
+from atrio.learning.comparison import compare
 from atrio.training.tuning import tune_cine
 from atrio.training.volume.tuning import tune_volume
 from atrio_app.cases.detail import part_of
@@ -75,7 +74,7 @@ class _Run:
         networks, threads = networks_of(asked.kind), self.settings.learning.threads
         active, candidate = (networks.load(folder, threads=threads) for folder in (in_use, out))
         tests = self._counted(held_out[:MAX_COMPARED], _TRAINED, 1)
-        marks = [(mark(active), mark(candidate)) for mark in _markers(asked.kind, material, tests)]
+        marks = [(mark(active), mark(candidate)) for mark in material.markers(asked.kind, tests)]
         found = compare([pair[0] for pair in marks], [pair[1] for pair in marks])
         if found.better:
             kept = self.settings.models_kept / candidate.version
@@ -138,14 +137,6 @@ def _to_learn_from(labels: Iterable[Standing]) -> list[Standing]:
     """The newest first, but proposals that needed no correction last: they teach the least."""
     usable = (each for each in labels if not each.held_out)
     return sorted(usable, key=lambda each: each.origin is LabelOrigin.ACCEPTED)
-
-
-def _markers(
-    kind: ModelKind, material: Material, labels: Iterable[Standing]
-) -> Iterator[Callable[[Any], Mark]]:
-    if kind is ModelKind.CINE:
-        return (partial(mark_cines, cines) for cines in material.studies(labels))
-    return (partial(mark_scan, scan) for scan in material.scans(labels))
 
 
 def _correction_s(labels: Iterable[Standing], version: str) -> float | None:

@@ -112,7 +112,7 @@ export class Card {
       html(
         "div.offered",
         html("b", `Round ${round.number} offers model ${round.version}`),
-        html("p", round.reason),
+        html("p", round.reason, round.rolled_back_at && " It has been rolled back before."),
         this.#control("primary", "Promote…", "promote", () => askToPromote(round, active)),
       );
     return [

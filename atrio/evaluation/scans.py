@@ -16,8 +16,8 @@ from atrio.reading.label_file import read_labels
 from atrio.reading.nifti import is_nifti
 from atrio.reading.scans import open_scans
 
-HELD_OUT = {"lge": (6, 16), "wholeheart": (1, 4)}
-"""For the public sets, by folder: the validation scans, then the test scans, last in name order."""
+_PUBLIC_SETS = {"lge": ("LJSDNMND9SHKM7Q4IRHJ", 6), "wholeheart": ("la_023", 1)}
+"""By folder: the first test scan in name order, and how many before it are for validation."""
 
 _SHIFT_MM = 20
 _KEPT_MARGIN_MM = 4
@@ -38,12 +38,16 @@ def list_scans(folder: Path) -> list[ScanLabel]:
         raise AtrioError(f"{folder} needs images/ and labels/, with NIfTI files of the same names.")
     if unpaired := sorted(images.keys() ^ labels.keys()):
         raise AtrioError(f"{unpaired[0]} is in only one of images/ and labels/. Add or remove it.")
-    splits = ["all"] * len(images)
-    if held_out := HELD_OUT.get(folder.resolve().name):
-        last = ["validation"] * held_out[0] + ["test"] * held_out[1]
-        splits = (["train"] * len(images) + last)[-len(images) :]
-    named = zip(sorted(images), splits, strict=True)
-    return [ScanLabel(name, split, images[name], labels[name]) for name, split in named]
+    names = sorted(images)
+    first_test, validation = _PUBLIC_SETS.get(folder.resolve().name, ("", 0))
+
+    def split(index: int) -> str:
+        if first_test not in names:  # A site may well call its own folder "lge".
+            return "all"
+        before = names.index(first_test) - index
+        return "test" if before <= 0 else "validation" if before <= validation else "train"
+
+    return [ScanLabel(name, split(i), images[name], labels[name]) for i, name in enumerate(names)]
 
 
 def _by_name(folder: Path) -> dict[str, Path]:

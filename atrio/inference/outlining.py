@@ -10,6 +10,7 @@ from atrio.geometry.overlap import dice
 from atrio.geometry.plane import Plane, Spacing
 from atrio.geometry.polygon import area
 from atrio.inference.evidence import Evidence
+from atrio.inference.maps import CLASSES
 from atrio.inference.models import Models
 from atrio.inference.networks import Role
 from atrio.inference.picture import Picture
@@ -21,6 +22,8 @@ from atrio.study import Caution, View
 _SMOOTHING = np.array([-3, 12, 17, 12, -3]) / 35
 """Savitzky-Golay weights: they calm the outline without flattening the volume curve's peaks."""
 _MIN_FRAMES_TO_SMOOTH = 15
+_SURELY_NO_VIEW = 0.95
+"""The outliner would draw an atrium even on noise."""
 _SECOND_READINGS = (
     (12, (0.92, 0.92), (2, -2)),
     (-12, (1.12, 1.12), (-3, -1)),
@@ -68,7 +71,7 @@ def outline_frames(
     count = len(pixels)
     scout = pixels[scout_frame(count)]
     sighting = sighting or sight(scout, spacing_mm, models, plane=plane, insist=True)
-    if sighting.knots is None:
+    if sighting.knots is None or sighting.view[CLASSES.index("other")] > _SURELY_NO_VIEW:
         evidence = Evidence(view, sighting, Picture(), 0.0, 1.0, valve_clear=False)
         return Outlined([None] * count, [0.5] * count, 0, evidence)
 

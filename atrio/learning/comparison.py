@@ -119,7 +119,8 @@ def compare(active: Sequence[Mark], candidate: Sequence[Mark]) -> Comparison:
         ),
     )
     objection = next((reason for holds, reason in objections if holds), None)
-    reason = objection or f"{change} (p = {p_value:.3f})."
+    chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    reason = objection or f"{change} ({chance})."
     return Comparison(len(old), before, after, p_value, objection is None, reason)
 
 

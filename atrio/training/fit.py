@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _CHECKPOINT_STEPS = 200
-_MAX_WARM_UP_STEPS = 60
+_WARM_UP_STEPS = (10, 60)
 
 Optimising = Callable[[Shippable], list[torch.optim.Optimizer]]
 Progress = Callable[[float], None]
@@ -125,5 +125,5 @@ def _batches(draw: Callable[[Generator], Sequence[Tensor]], run: Run, done: int)
 
 
 def _pace(step: int, steps: int) -> float:
-    warm_up = min(_MAX_WARM_UP_STEPS, steps / 5)
+    warm_up = float(np.clip(steps / 5, *_WARM_UP_STEPS))
     return min(step / warm_up, 0.02 + 0.49 * (1 + math.cos(math.pi * step / steps)))

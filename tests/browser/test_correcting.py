@@ -170,7 +170,6 @@ def test_a_study_that_the_model_cannot_measure_is_done_by_hand(desk, arrive):
     row.click()
     expect(desk.page.locator("aside")).to_contain_text(case["reason"])
 
-    desk.press("z")  # The model may outline even noise, and the view would zoom to that.
     for view in VIEWS:
         expect(desk.button("Sign")).to_be_disabled()
         truth, uid = sample.cines[view], sample.series_uids[view]

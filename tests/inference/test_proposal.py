@@ -7,7 +7,7 @@ from matplotlib import cbook
 
 from atrio.api import measure_study
 from atrio.errors import AtrioError
-from atrio.inference import Models, propose
+from atrio.inference import Models, outline_frames, propose
 from atrio.reading import open_study
 from atrio.study import View
 from sample_data import write_study
@@ -118,3 +118,9 @@ def test_missing_or_broken_weights_are_named(tmp_path, content):
         (tmp_path / "finder.onnx").write_bytes(content)
     with pytest.raises(AtrioError, match=r"finder\.onnx"):
         Models.load(tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_gets_no_outline_even_where_its_view_is_named(seed):
+    noise = np.random.default_rng(seed).random((3, 160, 160), dtype=np.float32)
+    assert outline_frames(noise, (1.5, 1.5), FOUR, Models.load()).outlines == [None] * 3

@@ -56,3 +56,10 @@ def test_an_image_without_a_label_is_named(tmp_path):
     (tmp_path / "images" / "one.nii").touch()
     with pytest.raises(AtrioError, match="one is in only one"):
         list_scans(tmp_path)
+
+
+def test_a_sites_own_folder_named_like_a_public_one_holds_nothing_out(tmp_path):
+    for part in ("images", "labels"):
+        (tmp_path / "lge" / part).mkdir(parents=True)
+        (tmp_path / "lge" / part / "4711.nii.gz").touch()
+    assert [each.split for each in list_scans(tmp_path / "lge")] == ["all"]

@@ -22,7 +22,8 @@ from atrio.training.volume.teaching import fit_patches
 
 LABELS_ALONE = "labels-alone"
 """The folder, inside `out`, of the networks that label the unlabelled scans."""
-_TUNING_STEPS = {Role.LOCATOR: 150, Role.SEGMENTER: 400}
+_TUNING_STEPS = {Role.SEGMENTER: 400}
+"""The locator is kept: tuned on a few scans, it comes to miss atria that it found before."""
 _STEPS_FROM_NOTHING = {Role.LOCATOR: 600, Role.SEGMENTER: 1600}
 _STEP_COSTS = {Role.LOCATOR: 1, Role.SEGMENTER: 3}
 _TRUST_IN_START = 0.1
@@ -65,6 +66,8 @@ def tune_volume(
     first = out / LABELS_ALONE if unlabelled else out
     for role in steps:
         teach(role, drawn, start, first)
+    if start:
+        shutil.copyfile(Role.LOCATOR.file_in(start), Role.LOCATOR.file_in(first))
     if unlabelled:
         guessed = list(
             _guessed(unlabelled, VolumeModels.load(first, threads=torch.get_num_threads()))

@@ -18,8 +18,6 @@ from atrio.training.onnx_file import Shippable, weights_in
 PRETRAINED = "timm/resnet18.a1_in1k"
 WIDE, NARROW = 64, 32
 """Channels of the first stage: a ResNet-18's own, which learns best, and the shipped ones."""
-VIEW_LAYERS = ("conv1", "bn1", "layer", "summary", "view")
-"""How the names begin of all weights between a window and its view."""
 
 
 class AtriumNet(Shippable):
@@ -33,6 +31,8 @@ class AtriumNet(Shippable):
     example_shape = (1, 1, SIZE, SIZE)
     free_axes = (0,)
     heads = ("maps", "view", "valve")
+    kept_in_tuning = ("conv1", "bn1", "layer", "summary", "view")  # All that tells views apart.
+    tuning_rate = 3e-3
 
     def __init__(self, width: int = NARROW) -> None:
         super().__init__()

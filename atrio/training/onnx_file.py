@@ -19,6 +19,9 @@ class Shippable(nn.Module):
     free_axes: ClassVar[tuple[int, ...]]
     heads: ClassVar[tuple[str, ...]]
     """The layers that give the outputs."""
+    kept_in_tuning: ClassVar[tuple[str, ...]]
+    """How the names begin of the weights that a site's training leaves alone."""
+    tuning_rate: ClassVar[float]
 
     def save(self, path: Path) -> None:
         partial = path.with_suffix(".partial")

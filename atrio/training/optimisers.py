@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from atrio.training.network import VIEW_LAYERS
 from atrio.training.onnx_file import Shippable
 
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -26,18 +25,14 @@ def pretrained(network: Shippable) -> list[torch.optim.Optimizer]:
 
 
 def gentle(network: Shippable) -> list[torch.optim.Optimizer]:
-    """Batch statistics stay as they are: a site's few cases would replace those of all others."""
-    return [torch.optim.Adam(network.eval().parameters(), 3e-4)]
-
-
-def keeping_views(network: Shippable) -> list[torch.optim.Optimizer]:
-    """Only layers that play no part in telling views apart may change.
+    """The encoder and the batch statistics stay: a site's few cases would overwrite all others.
 
     Tuned whole on four-chamber frames, a network comes to call a two-chamber view one too.
     """
     for name, weight in network.eval().named_parameters():
-        weight.requires_grad_(not name.startswith(VIEW_LAYERS))
-    return [torch.optim.Adam([each for each in network.parameters() if each.requires_grad], 3e-3)]
+        weight.requires_grad_(not name.startswith(network.kept_in_tuning))
+    free = [each for each in network.parameters() if each.requires_grad]
+    return [torch.optim.Adam(free, network.tuning_rate)]
 
 
 class Muon(torch.optim.Optimizer):

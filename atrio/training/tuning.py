@@ -57,9 +57,7 @@ def tune_cine(
         run = Run.of(role, steps[role] * effort, out, seed, stage)
         if start:
             network, teacher = (AtriumNet.read(role.file_in(start)) for _ in range(2))
-            fit_windows(
-                network, optimisers.keeping_views, role, pools, run, (teacher, _TRUST_IN_START)
-            )
+            fit_windows(network, optimisers.gentle, role, pools, run, (teacher, _TRUST_IN_START))
         else:
             torch.manual_seed(seed)
             fit_windows(AtriumNet(), optimisers.bold, role, pools, run)

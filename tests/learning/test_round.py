@@ -199,7 +199,7 @@ def test_scans_are_imported_trained_on_and_compared(site, client_of, tmp_path):
         admin.train_start("cine", {})
     assert admin.train_stop()["status"] == "STOPPED"
 
-    admin.train_start("3d", {"effort": 0.005})
+    admin.train_start("3d", {"effort": 0.0125})
     done = ended(admin)
     assert (done["status"], done["offered"]) == ("DONE", True), done["reason"]
     assert (done["cases"], done["unlabelled"]) == (3, 1)

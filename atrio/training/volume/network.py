@@ -26,6 +26,8 @@ class UNet(Shippable):
     example_shape = (1, 1, 32, 32, 32)
     free_axes = (0, 2, 3, 4)
     heads = ("head",)
+    kept_in_tuning = ("stem", "downs")
+    tuning_rate = 3e-4
 
     def __init__(self, widths: tuple[int, ...], dimensions: int = 3) -> None:
         super().__init__()

@@ -23,8 +23,8 @@ class Strategy(StrEnum):
     """Of the most uncertain third, the case least like any that is taken."""
 
 
-DEFAULT_STRATEGY = Strategy.DIVERSE
-"""It measures best in docs/learning-curves.md, though not significantly better than random."""
+DEFAULT_STRATEGY = Strategy.RANDOM
+"""Neither of the others beats it in docs/learning-curves.md."""
 
 
 def pick(

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from matplotlib.figure import Figure
 
-from atrio.learning.strategies import DEFAULT_STRATEGY, Strategy
+from atrio.learning.strategies import Strategy
 from benchmarks.learning import cine, lge
 from benchmarks.learning.protocol import ALL, replay, use_threads
 from benchmarks.learning.report import Curves
@@ -29,7 +29,7 @@ _PLOTS = {
 @click.option("--cores", default=os.cpu_count(), show_default=True)
 @click.option("--effort", default=1.0, show_default=True, help="Scales the training steps.")
 def main(data: Path, out: Path, only: tuple[str, ...], cores: int, effort: float) -> None:
-    """Compare the strategies, run the default on the test patients, and report. It resumes."""
+    """Compare the strategies, run the best on the test patients, and report. It resumes."""
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("atrio").setLevel(logging.INFO)
     use_threads(cores)
@@ -45,7 +45,8 @@ def main(data: Path, out: Path, only: tuple[str, ...], cores: int, effort: float
         if part == "sunnybrook":
             cine.train_on_sunnybrook(data, start, effort)
         elif part.endswith("final"):
-            replay(tasks[part], out / part, [DEFAULT_STRATEGY], _SEEDS[:1], jobs=1, threads=cores)
+            best = Curves(out / part.removesuffix("-final")).best()
+            replay(tasks[part], out / part, [best], _SEEDS[:1], jobs=1, threads=cores)
         else:
             replay(tasks[part], out / part, [*Strategy, ALL], _SEEDS, jobs=cores, threads=1)
     if "report" in only or not only:

@@ -51,6 +51,9 @@ class Curves:
                 f"{wilcoxon(by_patient).pvalue:.3f} over {len(by_patient)} patients"
             )
 
+    def best(self) -> Strategy:
+        return max(self.strategies, key=lambda each: self._picked(each)[..., 0].mean())
+
     def correlation(self, figure: Callable[[str], float]) -> float:
         """Spearman's, of a figure of each pool patient with their uncertainty; the rounds' mean."""
         scores = [each.outcome.scores for each in self.rounds]

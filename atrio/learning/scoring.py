@@ -10,7 +10,7 @@ from scipy import ndimage, special
 from atrio.arrays import Floats
 from atrio.errors import AtrioError
 from atrio.geometry.plane import Spacing
-from atrio.inference import Models, Outlined, outline_frames
+from atrio.inference import Models, outline_frames
 from atrio.inference.volume.box import Grid, resample
 from atrio.inference.volume.reading import Reading, VolumeModels
 from atrio.inference.volume.segmenting import read_atrium
@@ -46,11 +46,8 @@ _NO_MASK = Score.of(1, np.zeros(_SCAN_CELLS**3 + 2 * len(_PERCENTILES)))
 
 
 def score_cine(pixels: Floats, spacing_mm: Spacing, view: View, models: Models) -> Score:
-    return score_outlined(outline_frames(pixels, spacing_mm, view, models), pixels, spacing_mm)
-
-
-def score_outlined(found: Outlined, pixels: Floats, spacing_mm: Spacing) -> Score:
     """The reviewer's own confidence figure, and a thumbnail of the atrium in its standard pose."""
+    found = outline_frames(pixels, spacing_mm, view, models)
     outline = found.outlines[found.es_frame]
     if outline is None:
         return _NO_OUTLINE
